@@ -1,0 +1,1 @@
+"""One module for each format or tool, and their registry."""

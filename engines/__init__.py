@@ -1,0 +1,1 @@
+"""Inference, learning, and the study that compares the three languages."""

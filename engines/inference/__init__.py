@@ -1,0 +1,1 @@
+"""Exact inference: orders and plans, circuits, and the executors that run them."""

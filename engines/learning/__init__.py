@@ -1,0 +1,1 @@
+"""Learners. Each is a function from a dataset and options to a model."""

@@ -1,0 +1,68 @@
+"""Learn, query and convert discrete probabilistic models.
+
+`__all__` is the public surface. Names are imported when first used, so that starting is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pgmio.core import VERSION
+
+if TYPE_CHECKING:
+    from pgmio.api.engine import Engine as Engine
+    from pgmio.api.info import info as info
+    from pgmio.api.learning import learn as learn
+    from pgmio.api.models import convert as convert
+    from pgmio.api.models import from_dict as from_dict
+    from pgmio.api.models import load as load
+    from pgmio.api.models import save as save
+    from pgmio.api.models import validate as validate
+    from pgmio.core.errors import DataError as DataError
+    from pgmio.core.errors import FileError as FileError
+    from pgmio.core.errors import FormatError as FormatError
+    from pgmio.core.errors import ImpossibleEvidenceError as ImpossibleEvidenceError
+    from pgmio.core.errors import ModelError as ModelError
+    from pgmio.core.errors import OptionError as OptionError
+    from pgmio.core.errors import PgmioError as PgmioError
+    from pgmio.core.errors import PgmioWarning as PgmioWarning
+    from pgmio.core.errors import TooLargeError as TooLargeError
+    from pgmio.core.errors import UnknownNameError as UnknownNameError
+    from pgmio.model import BayesNet as BayesNet
+    from pgmio.model import DecisionGraph as DecisionGraph
+    from pgmio.model import LatentClass as LatentClass
+    from pgmio.model import Variable as Variable
+
+_EXPORTS = {
+    "api.engine": ["Engine"],
+    "api.info": ["info"],
+    "api.learning": ["learn"],
+    "api.models": ["convert", "from_dict", "load", "save", "validate"],
+    "core.errors": [
+        "DataError",
+        "FileError",
+        "FormatError",
+        "ImpossibleEvidenceError",
+        "ModelError",
+        "OptionError",
+        "PgmioError",
+        "PgmioWarning",
+        "TooLargeError",
+        "UnknownNameError",
+    ],
+    "model": ["BayesNet", "DecisionGraph", "LatentClass", "Variable"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted(_HOMES)
+__version__ = VERSION
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pgmio' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"pgmio.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,133 @@
+"""Opening files: `-` for a pipe, gzip in both directions, and output that is whole or absent."""
+
+import errno
+import gzip
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import BufferedReader
+from pathlib import Path
+from typing import IO, cast
+
+from pgmio.core import limits
+from pgmio.core.errors import FileError, OptionError
+from pgmio.core.text import quote, suggestion
+
+PathLike = str | os.PathLike[str]
+
+PIPE = "-"
+GZIP_MAGIC = b"\x1f\x8b"
+_BLOCK = 1 << 22
+
+
+def place_of(path: PathLike) -> str:
+    """How messages name a file."""
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"expected a file's path, not {quote(path)}")
+    return "standard input" if os.fspath(path) == PIPE else os.fspath(path)
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix that tells the format, in lower case: ".bif" for "alarm.BIF.gz"."""
+    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[IO[bytes]]:
+    """The file's bytes as they are stored. The system's errors become a `FileError`."""
+    place = place_of(path)
+    try:
+        if os.fspath(path) == PIPE:
+            yield sys.stdin.buffer
+        else:
+            with open(os.path.expanduser(path), "rb") as stream:
+                yield stream
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise FileError(f"the gzip data is damaged or cut short ({error})", place) from None
+    except FileNotFoundError:
+        raise FileError(_no_such_file(Path(path)), place) from None
+    except OSError as error:
+        raise FileError(f"cannot be read: {_cause(error)}", place) from None
+
+
+def read_model_bytes(path: PathLike) -> bytes:
+    """A whole model file, unpacked if its content is gzip, and refused past the size limit."""
+    with reading(path) as stream:
+        if cast(BufferedReader, stream).peek(2).startswith(GZIP_MAGIC):
+            stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+        blocks, size = [], 0
+        while block := stream.read(_BLOCK):
+            blocks.append(block)
+            size += len(block)
+            limits.MODEL_BYTES.check(size, place_of(path))
+        return b"".join(blocks)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[IO[bytes]]:
+    """A stream whose bytes replace the file only if the block ends well. ".gz" packs them."""
+    place = place_of(path)
+    if os.fspath(path) == PIPE:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    try:
+        with _replacing(Path(path).expanduser()) as stream:
+            if place.lower().endswith(".gz"):
+                # No name and no time in the header, so that the same content gives the same bytes.
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                    yield cast(IO[bytes], packed)
+            else:
+                yield stream
+    except OSError as error:
+        raise FileError(f"cannot be written: {_cause(error)}", place) from None
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now, rather than after long work, if there is plainly nowhere to write."""
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise FileError("cannot be written: it is a folder", place_of(path))
+    if not target.parent.is_dir():
+        raise FileError("cannot be written: its folder does not exist", place_of(path))
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[IO[bytes]]:
+    if target.exists() and not target.is_file():
+        # A device or a named pipe must be written to, never replaced.
+        with target.open("wb") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(target))  # write through a symlink
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.part")
+    try:
+        with draft.open("xb") as stream:
+            with suppress(FileNotFoundError):
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _no_such_file(path: Path) -> str:
+    with suppress(OSError):
+        hint = suggestion(path.name, sorted(os.listdir(path.parent)))
+        if hint.startswith("did you mean"):
+            return f"no such file; {hint}"
+    return "no such file"
+
+
+def _cause(error: OSError) -> str:
+    plain = {
+        errno.EISDIR: "it is a folder",
+        errno.ENOENT: "its folder does not exist",
+        errno.ENOSPC: "the disk is full",
+    }
+    return plain.get(error.errno or 0) or (error.strerror or str(error)).lower()

@@ -1,0 +1,120 @@
+"""Every error that pgmio raises on purpose. Each names a place and a cause."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+_FAULTS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning, error, loss or fault: a stable code, a place, and a sentence for a person."""
+
+    code: str
+    where: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}" if self.where else self.message
+
+    def within(self, place: str) -> "Notice":
+        """The same notice, with an enclosing place such as a file's name put in front."""
+        return Notice(self.code, ", ".join(filter(None, (place, self.where))), self.message)
+
+    def to_dict(self) -> dict[str, str]:
+        return {"code": self.code, "where": self.where, "message": self.message}
+
+
+class PgmioWarning(UserWarning):
+    """Something was guessed, changed or left out. `notice` says what and where."""
+
+    def __init__(self, notice: Notice) -> None:
+        super().__init__(notice)
+        self.notice = notice
+
+
+class PgmioError(Exception):
+    """The base of all pgmio's errors."""
+
+    code = "error"
+
+    def __init__(self, message: str, where: str = "", code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.where = where
+        if code is not None:
+            self.code = code
+
+    @property
+    def notice(self) -> Notice:
+        return Notice(self.code, self.where, self.message)
+
+    def locate(self, place: str) -> None:
+        """Put an enclosing place, such as a file's name, in front of this error's own."""
+        self.where = self.notice.within(place).where
+
+    def __str__(self) -> str:
+        return str(self.notice)
+
+
+class ModelError(PgmioError, ValueError):
+    """A model or its document is not valid. `faults` lists everything that is wrong."""
+
+    code = "invalid-model"
+
+    def __init__(self, faults: Iterable[Notice], where: str = "") -> None:
+        self.faults = tuple(faults)
+        if len(self.faults) == 1:
+            message = str(self.faults[0])
+        else:
+            lines = [f"{len(self.faults)} faults", *map(str, self.faults[:_FAULTS_SHOWN])]
+            if len(self.faults) > _FAULTS_SHOWN:
+                lines.append("... `pgmio validate` lists them all")
+            message = "\n  ".join(lines)
+        super().__init__(message, where)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.faults, self.where)
+
+
+class FormatError(PgmioError, ValueError):
+    """A file is not well formed, or holds something that pgmio or the target format cannot."""
+
+    code = "format"
+
+
+class FileError(PgmioError):
+    """A file could not be opened, read or written."""
+
+    code = "file"
+
+
+class DataError(PgmioError, ValueError):
+    """A table cannot be read or used."""
+
+    code = "data"
+
+
+class OptionError(PgmioError, ValueError):
+    """An option or a question is malformed, or does not apply."""
+
+    code = "option"
+
+
+class UnknownNameError(PgmioError, KeyError):
+    """No variable, state or column has this name. The message gives the nearest ones."""
+
+    code = "unknown-name"
+
+
+class ImpossibleEvidenceError(PgmioError, ValueError):
+    """The evidence has probability 0 under the model, so nothing follows from it."""
+
+    code = "impossible-evidence"
+
+
+class TooLargeError(PgmioError):
+    """The work was refused before it began, because it would pass a limit."""
+
+    code = "too-large"

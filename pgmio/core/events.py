@@ -1,0 +1,98 @@
+"""How lower layers speak to a person without printing: warnings and progress.
+
+The callbacks are held in context variables, so that they need not be threaded through every
+signature. Pool threads do not inherit them: report from the thread that waits for the work.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from pgmio.core.errors import Notice, PgmioError, PgmioWarning
+
+T = TypeVar("T")
+OnProgress = Callable[[str, float | None], None]
+
+_on_warning: ContextVar[Callable[[Notice], None] | None] = ContextVar("warning", default=None)
+_on_progress: ContextVar[OnProgress | None] = ContextVar("progress", default=None)
+
+
+def warn(code: str, where: str, message: str) -> None:
+    """Report something guessed, changed or left out. With no listener it is a `PgmioWarning`."""
+    emit(Notice(code, where, message))
+
+
+def emit(notice: Notice) -> None:
+    listener = _on_warning.get()
+    if listener is None:
+        warnings.warn(PgmioWarning(notice), stacklevel=_frames_to_caller())
+    else:
+        listener(notice)
+
+
+def progress(task: str, fraction: float | None = None) -> None:
+    """Report what long work is doing, and how much of it is done if that is known."""
+    listener = _on_progress.get()
+    if listener is not None:
+        listener(task, fraction)
+
+
+@contextmanager
+def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
+def on_progress(listener: OnProgress | None) -> Iterator[None]:
+    with _holding(_on_progress, listener):
+        yield
+
+
+@contextmanager
+def collecting() -> Iterator[list[Notice]]:
+    """Gather the block's warnings in a list. They go no further unless they are emitted again."""
+    notices: list[Notice] = []
+    with _holding(_on_warning, notices.append):
+        yield notices
+
+
+@contextmanager
+def strictly(strict: bool = True) -> Iterator[None]:
+    """Make the block's first warning an error."""
+
+    def stop(notice: Notice) -> None:
+        raise PgmioError(f"{notice.message} (an error under --strict)", notice.where, notice.code)
+
+    with _holding(_on_warning, stop if strict else _on_warning.get()):
+        yield
+
+
+@contextmanager
+def about(place: str) -> Iterator[None]:
+    """Put `place`, such as a file's name, in front of the block's warnings and errors."""
+    try:
+        with collecting() as notices:
+            yield
+    except PgmioError as error:
+        error.locate(place)
+        raise
+    for notice in notices:
+        emit(notice.within(place))
+
+
+def _frames_to_caller() -> int:
+    """The stack level of the first frame outside pgmio, so that a warning shows the user's line."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back is not None:
+        module = frame.f_globals.get("__name__", "").partition(".")[0]
+        if module not in ("pgmio", "contextlib", "functools"):
+            break
+        frame, level = frame.f_back, level + 1
+    return level

@@ -1,0 +1,42 @@
+"""The limits on input, in one place. `PGMIO_MAX_<NAME>` in the environment changes one."""
+
+import os
+from typing import NamedTuple
+
+from pgmio.core.errors import OptionError, TooLargeError
+from pgmio.core.text import amount, quote
+
+
+class Limit(NamedTuple):
+    name: str
+    default: int
+    unit: str
+
+    @property
+    def setting(self) -> str:
+        return f"PGMIO_MAX_{self.name}"
+
+    @property
+    def value(self) -> int:
+        text = os.environ.get(self.setting)
+        if text is None:
+            return self.default
+        try:
+            return int(float(text))
+        except (ValueError, OverflowError):
+            raise OptionError(f"must be a number, not {quote(text)}", self.setting) from None
+
+    def check(self, size: float, where: str, advice: str = "") -> None:
+        """Refuse `size` if it is past the limit. `advice` names another way out."""
+        if size > self.value:
+            raise TooLargeError(
+                f"{amount(size)} {self.unit} is past the limit of {amount(self.value)}; "
+                f"{advice + ', or ' if advice else ''}raise {self.setting}",
+                where,
+            )
+
+
+MODEL_BYTES = Limit("MODEL_BYTES", 500_000_000, "bytes in a model file")
+NESTING = Limit("NESTING", 100, "levels of nesting")
+STATES = Limit("STATES", 100_000, "states")
+TABLE_CELLS = Limit("TABLE_CELLS", 50_000_000, "cells in one probability table")

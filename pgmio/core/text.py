@@ -1,0 +1,68 @@
+"""Small pieces of wording that messages share."""
+
+import difflib
+import json
+from collections.abc import Iterable
+
+from pgmio.core.errors import UnknownNameError
+
+_LONGEST_QUOTE = 80
+
+
+def quote(value: object) -> str:
+    """A user's value, short and free of control characters, fit to stand in a message."""
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    if len(text) > _LONGEST_QUOTE:
+        text = text[: _LONGEST_QUOTE - 3] + "..."
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quoted names joined by commas, cut off after `most`."""
+    items = list(names)
+    shown = ", ".join(map(quote, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest names, or else the choices."""
+    names = list(known)
+    nearest = set(difflib.get_close_matches(str(name).casefold(), map(str.casefold, names)))
+    near = [candidate for candidate in names if candidate.casefold() in nearest]
+    return f"did you mean {listing(near)}?" if near else f"choose from {listing(names)}"
+
+
+def unknown(what: str, name: object, known: Iterable[str], where: str = "") -> UnknownNameError:
+    message = f"unknown {what} {quote(name)}; {suggestion(name, known)}"
+    return UnknownNameError(message, where, f"unknown-{what}")
+
+
+def shortest(number: float) -> int | float:
+    """The number as an int where that is exact and shorter, so that 24.0 is written 24."""
+    number = float(number)
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
+
+
+def number_text(number: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    return repr(shortest(number))
+
+
+def amount(number: float) -> str:
+    """A count for a person: exact while it is readable."""
+    if isinstance(number, int) and number >= 10**300:
+        return "over 1e+300"
+    return f"{number:,.0f}" if number < 1e15 else f"{number:.2e}"
+
+
+def byte_size(size: float) -> str:
+    size = min(size, 1e300)
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"

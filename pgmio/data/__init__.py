@@ -1,0 +1,1 @@
+"""Tables in and out: reading, deciding on columns and states, coding, and writing."""

@@ -1,0 +1,67 @@
+"""A table as learners see it: variables, small integer codes and weights."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pgmio.core.arrays import Floats, Ints
+from pgmio.model import Variable
+
+UNOBSERVED = -1
+
+
+def code_type(most_states: int) -> type[np.int16] | type[np.int32]:
+    """The type of codes. There are only two, because kernels are compiled once for each."""
+    return np.int16 if most_states <= np.iinfo(np.int16).max else np.int32
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows in file order. The states are settled once, so every part of a split shares them.
+
+    codes: variables x rows, C-contiguous; a state's position, or UNOBSERVED.
+    weights: how many cases each row stands for.
+    """
+
+    variables: tuple[Variable, ...]
+    codes: Ints
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def cardinalities(self) -> Ints:
+        return np.array([len(variable.states) for variable in self.variables], dtype=np.int64)
+
+    @cached_property
+    def total(self) -> float:
+        """The number of cases: the rows, each counted by its weight."""
+        return float(self.weights.sum())
+
+    @cached_property
+    def complete(self) -> bool:
+        return bool(self.codes.min(initial=0) > UNOBSERVED)
+
+    def take(self, rows: Ints) -> "Dataset":
+        return replace(self, codes=self.codes.take(rows, axis=1), weights=self.weights[rows])
+
+    def merged(self) -> "Dataset":
+        """Each distinct row once, in a fixed order, with the weight of all its copies."""
+        rows = np.ascontiguousarray(self.codes.T)
+        keys = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        weights = np.bincount(inverse, self.weights, len(first)).astype(np.float64)
+        return replace(self.take(first), weights=weights)
+
+    def digest(self) -> str:
+        """A hash of the content, the same however the table was saved."""
+        names = [[variable.name, variable.states] for variable in self.variables]
+        digest = hashlib.sha256(json.dumps(names).encode())
+        for column in self.codes:
+            digest.update(column.astype("<i4").tobytes())
+        digest.update(self.weights.astype("<f8").tobytes())
+        return digest.hexdigest()

@@ -1,0 +1,9 @@
+"""Models as immutable values. A model that exists is valid: its constructor checks it."""
+
+from pgmio.model.base import Model
+from pgmio.model.bayes_net import BayesNet, LatentClass
+from pgmio.model.decision_graph import DecisionGraph
+from pgmio.model.table import Table
+from pgmio.model.variable import Variable
+
+__all__ = ["BayesNet", "DecisionGraph", "LatentClass", "Model", "Table", "Variable"]

@@ -1,0 +1,183 @@
+"""What the three model languages have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, NoReturn, Self, TypedDict, cast
+
+from pgmio.core.errors import OptionError
+from pgmio.core.text import plural, quote, suggestion, unknown
+from pgmio.model.checks import Faults, is_list
+from pgmio.model.frozen import FrozenDict, thaw
+from pgmio.model.variable import Variable
+
+FORMAT = "pgmio"
+VERSION = 1
+
+Variables = Iterable[Variable] | Mapping[str, Variable | Iterable[object]]
+
+
+class Details(TypedDict, total=False):
+    """The optional keywords of every model's constructor, in the order of a document."""
+
+    schema: str | None
+    name: str | None
+    description: str | None
+    target: str | None
+    discriminative: bool
+    elimination_order: Sequence[str] | None
+    meta: Mapping[str, Any] | None
+    provenance: Mapping[str, Any] | None
+
+
+class VariablesByName(FrozenDict[str, Variable]):
+    def __missing__(self, name: str) -> NoReturn:
+        raise unknown("variable", name, self)
+
+
+class Model(ABC):
+    """A model of any kind. Two models are equal when their documents are."""
+
+    kind: ClassVar[str]
+    variables: Mapping[str, Variable]
+    schema: str | None
+    name: str | None
+    description: str | None
+    target: str | None
+    discriminative: bool
+    elimination_order: tuple[str, ...] | None
+    meta: Mapping[str, Any] | None
+    provenance: Mapping[str, Any] | None
+    _parents: Mapping[str, tuple[str, ...]]
+    _order: tuple[str, ...]
+
+    def _set(self, **fields: Any) -> None:
+        vars(self).update(fields)
+
+    def _set_variables(self, variables: Variables, faults: Faults) -> None:
+        if isinstance(variables, Mapping):
+            items = [v if isinstance(v, Variable) else Variable(k, v) for k, v in variables.items()]
+        else:
+            items = list(variables)
+        if not items or not all(isinstance(item, Variable) for item in items):
+            message = "needs a list of at least one Variable, or a mapping from names to states"
+            faults.add("no-variables", "variables", message)
+            faults.raise_any()
+        faults.distinct((item.name for item in items), "variable", "variables")
+        self._set(variables=VariablesByName({item.name: item for item in items}))
+
+    def _set_parents(self, parents: Mapping[str, Any], faults: Faults) -> set[str]:
+        """Store the arcs. Returns the variables whose parents are at fault."""
+        arcs, broken = dict.fromkeys(self.variables, tuple[str, ...]()), set()
+        for name, given in parents.items():
+            if given is None or not faults.known(name, self.variables, "parents"):
+                continue
+            names = tuple(given) if is_list(given) else (given,)
+            known, where = len(faults), f"parents of {quote(name)}"
+            found = [parent for parent in names if faults.known(parent, self.variables, where)]
+            faults.distinct(found, "parent", where)
+            arcs[name] = tuple(dict.fromkeys(found))
+            if len(faults) > known:
+                broken.add(name)
+        self._set(_parents=arcs, _order=faults.acyclic(arcs))
+        return broken
+
+    def _check_keys(self, given: Mapping[str, Any], what: str, faults: Faults) -> None:
+        """`given` must have an entry for each variable, and no others."""
+        for name in given:
+            faults.known(name, self.variables, f"{what}s")
+        for name in self.variables:
+            if given.get(name) is None:
+                faults.add("missing-table", f"variable {quote(name)}", f"has no {what}")
+
+    def _set_details(self, details: Details, faults: Faults) -> None:
+        values: dict[str, Any] = dict.fromkeys(Details.__annotations__)
+        for key, value in details.items():
+            if key not in values:
+                raise OptionError(f"unknown keyword {quote(key)}; {suggestion(key, values)}")
+            values[key] = value
+        values["discriminative"] = bool(values["discriminative"])
+        for key in ("schema", "name", "description"):
+            if values[key] is not None:
+                faults.text(values[key], key)
+        for key in ("meta", "provenance"):
+            if values[key] is not None:
+                values[key] = faults.json_object(values[key], key)
+        if values["target"] is not None:
+            faults.known(values["target"], self.variables, "target")
+        elif values["discriminative"]:
+            faults.add("no-target", "discriminative", "a discriminative model needs a target")
+        if values["elimination_order"] is not None:
+            order = values["elimination_order"] = tuple(values["elimination_order"])
+            known = [faults.known(name, self.variables, "elimination_order") for name in order]
+            if all(known) and sorted(order) != sorted(self.variables):
+                faults.add("bad-order", "elimination_order", "must name every variable once")
+        self._set(**values)
+
+    @property
+    def details(self) -> Details:
+        """The optional keywords that this model was made with, to pass on to another."""
+        return cast(Details, {key: getattr(self, key) for key in Details.__annotations__})
+
+    def parents(self, name: str) -> tuple[str, ...]:
+        """The variable's parents: in a network its table's, in a decision graph its forest's."""
+        return self._parents[self.variables[name].name]
+
+    @property
+    def arcs(self) -> list[tuple[str, str]]:
+        """Every (parent, child)."""
+        return [(parent, name) for name, parents in self._parents.items() for parent in parents]
+
+    @property
+    def topological_order(self) -> tuple[str, ...]:
+        """The variables' names, each after its parents."""
+        return self._order
+
+    @property
+    @abstractmethod
+    def parameters(self) -> int:
+        """The number of free parameters."""
+
+    @abstractmethod
+    def _arguments(self) -> dict[str, Any]:
+        """The constructor's arguments for this model, apart from the details."""
+
+    @abstractmethod
+    def _body(self) -> dict[str, Any]:
+        """The part of the document that holds the parameters."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some of the constructor's arguments changed, such as `name`."""
+        return type(self)(**{**self._arguments(), **self.details, **changes})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The model's document, as plain values that the caller may change."""
+        given = {k: thaw(v) for k, v in self.details.items() if v is not None and v is not False}
+        document = {"$schema": given.pop("schema")} if "schema" in given else {}
+        document.update(format=FORMAT, version=VERSION, kind=self.kind)
+        for key in ("name", "description", "target", "discriminative"):
+            if key in given:
+                document[key] = given.pop(key)
+        document["variables"] = [variable.to_dict() for variable in self.variables.values()]
+        return document | self._body() | given
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a model is immutable: `replace({name}=...)` makes a changed copy")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("a model is immutable")
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Model) and self.to_dict() == other.to_dict())
+
+    def __hash__(self) -> int:
+        return hash((self.kind, *self.variables.values(), *self._parents.values()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, because a pickled array comes back writeable.
+        return partial(type(self), **{**self._arguments(), **self.details}), ()
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f" {quote(self.name)}"
+        size = f"{plural(len(self.variables), 'variable')}, {plural(self.parameters, 'parameter')}"
+        return f"<{type(self).__name__}{name}: {size}>"

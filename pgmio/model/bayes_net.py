@@ -1,0 +1,174 @@
+"""Bayesian networks, and latent-class models as the networks that they are."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from pgmio.core.text import quote, shortest
+from pgmio.model.base import Details, Model, Variables
+from pgmio.model.checks import Faults, is_list
+from pgmio.model.table import Table, checked_table, table_shape
+from pgmio.model.variable import Variable
+
+
+class BayesNet(Model):
+    """A Bayesian network.
+
+        BayesNet(
+            {"rain": ["no", "yes"], "heat": ["cool", "hot"]},
+            tables={"rain": [0.8, 0.2], "heat": {"no": [0.3, 0.7], "yes": [0.9, 0.1]}},
+            parents={"heat": ["rain"]},
+        )
+
+    A table is a mapping from the parents' states (a tuple for several) to rows, a list of rows
+    with the last parent fastest, or an array with an axis for each parent and the variable's last.
+    `counts` gives, for any variable, the cases behind each of its rows.
+    """
+
+    kind = "bn"
+    _tables: Mapping[str, Table]
+
+    def __init__(
+        self,
+        variables: Variables,
+        tables: Mapping[str, Any],
+        *,
+        parents: Mapping[str, Sequence[str]] | None = None,
+        counts: Mapping[str, Any] | None = None,
+        **details: Unpack[Details],
+    ) -> None:
+        faults, counts = Faults(), counts or {}
+        self._set_variables(variables, faults)
+        broken = self._set_parents(self._checked_arcs(parents, faults), faults)
+        self._check_keys(tables, "table", faults)
+        for name in counts:
+            faults.known(name, self.variables, "counts")
+        made = {}
+        for name, variable in self.variables.items():
+            if name not in broken and tables.get(name) is not None:
+                family = [self.variables[parent] for parent in self._parents[name]]
+                made[name] = checked_table(variable, family, tables[name], counts.get(name), faults)
+        self._set_details(details, faults)
+        faults.raise_any()
+        self._set(_tables=made)
+
+    def _checked_arcs(
+        self, parents: Mapping[str, Sequence[str]] | None, faults: Faults
+    ) -> Mapping[str, Sequence[str]]:
+        return parents or {}
+
+    def table(self, name: str) -> Table:
+        """P(name | its parents)."""
+        return self._tables[self.variables[name].name]
+
+    @property
+    def parameters(self) -> int:
+        return sum(t.p.size - t.p.size // t.p.shape[-1] for t in self._tables.values())
+
+    def with_table(
+        self, name: str, *, p: Any, parents: Sequence[str] | None = None, counts: Any = None
+    ) -> Self:
+        """A copy in which `name` has the table `p`, and new parents if they are given."""
+        return self._with(self.variables[name], parents, p, counts)
+
+    def with_variable(
+        self,
+        variable: Variable | str,
+        states: Iterable[object] | None = None,
+        *,
+        parents: Sequence[str] | None = None,
+        p: Any = None,
+    ) -> Self:
+        """A copy with one more variable, uniform unless `p` is given.
+
+        A `Variable` with a name that the model has takes that one's place, and keeps its table.
+        """
+        if not isinstance(variable, Variable):
+            variable = Variable(variable, () if states is None else states)
+        if p is None and variable.name in self.variables:
+            old = self.table(variable.name)
+            return self._with(variable, parents, old.p, old.counts)
+        return self._with(variable, parents, p, None)
+
+    def _with(self, variable: Variable, parents: Any, p: Any, counts: Any) -> Self:
+        name, arguments = variable.name, self._arguments()
+        if parents is None:
+            parents = self._parents.get(name, self._default_parents())
+        parents = tuple(parents) if is_list(parents) else (parents,)
+        if p is None:
+            shape = table_shape(variable, [self.variables[parent] for parent in parents])
+            p = np.full(shape, 1 / shape[-1])
+        for key, value in {"variables": variable, "parents": parents, "tables": p}.items():
+            arguments[key][name] = value
+        arguments["counts"][name] = counts
+        # The stored order was chosen for the old graph.
+        order = self.elimination_order if self._parents.get(name) == parents else None
+        return self.replace(**arguments, elimination_order=order)
+
+    def _default_parents(self) -> tuple[str, ...]:
+        return ()
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "variables": dict(self.variables),
+            "tables": {name: table.p for name, table in self._tables.items()},
+            "parents": dict(self._parents),
+            "counts": {name: table.counts for name, table in self._tables.items()},
+        }
+
+    def _body(self) -> dict[str, Any]:
+        return {"tables": [_table_entry(table) for table in self._tables.values()]}
+
+
+class LatentClass(BayesNet):
+    """A latent-class naive Bayes model: one latent root is the only parent of all the others.
+
+    LatentClass(
+        [Variable("type", ["a", "b"], latent=True), Variable("likes", ["no", "yes"])],
+        tables={"type": [0.6, 0.4], "likes": {"a": [0.9, 0.1], "b": [0.2, 0.8]}},
+    )
+    """
+
+    kind = "nb"
+
+    @property
+    def latent(self) -> Variable:
+        """The variable whose states are the classes."""
+        return next(variable for variable in self.variables.values() if variable.latent)
+
+    def _default_parents(self) -> tuple[str, ...]:
+        return (self.latent.name,)
+
+    def _checked_arcs(
+        self, parents: Mapping[str, Sequence[str]] | None, faults: Faults
+    ) -> Mapping[str, Sequence[str]]:
+        latents = [name for name, variable in self.variables.items() if variable.latent]
+        if len(latents) != 1:
+            message = f"a latent-class model has one latent variable, not {len(latents)}"
+            faults.add("not-latent-class", "variables", message)
+            return parents or {}
+        star = {name: [] if name in latents else latents for name in self.variables}
+        for name, given in (parents or {}).items():
+            if list(given) != star.get(name, list(given)):
+                message = f"in a latent-class model they must be {quote(star[name])}"
+                faults.add("not-latent-class", f"parents of {quote(name)}", message)
+        return {**star, **(parents or {})}
+
+
+def _table_entry(table: Table) -> dict[str, Any]:
+    rows: list[dict[str, Any]] = [
+        {"given": list(given), "p": document_row(p)} for given, p in table.rows()
+    ]
+    if table.counts is not None:
+        for row, count in zip(rows, table.counts.ravel().tolist(), strict=True):
+            if not math.isnan(count):
+                row["count"] = shortest(count)
+    parents = [parent.name for parent in table.parents]
+    return {"variable": table.variable.name, "parents": parents, "rows": rows}
+
+
+def document_row(p: list[float]) -> list[float]:
+    """Probabilities in their shortest form: 0 and 1 stand without a decimal point."""
+    return [int(x) if x in (0.0, 1.0) else x for x in p]

@@ -1,0 +1,150 @@
+"""Probabilistic decision graphs (Jaeger 2004)."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from pgmio.core.arrays import Floats, Ints
+from pgmio.core.text import listing, quote, shortest
+from pgmio.model.base import Details, Model, Variables
+from pgmio.model.bayes_net import document_row
+from pgmio.model.checks import Faults, is_list
+from pgmio.model.table import Table
+
+
+class DecisionGraph(Model):
+    """A forest of variables, each with parameter nodes. A row's states choose one node for each.
+
+        DecisionGraph(
+            {"a": ["0", "1"], "b": ["0", "1"]},
+            nodes={"a": [[0.5, 0.5]], "b": [[0.9, 0.1], [0.2, 0.8]]},
+            parents={"b": "a"},
+            successors={"b": [[0, 1]]},
+        )
+
+    `nodes[v]` has a distribution over v's states for each of its nodes; a root has one.
+    `successors[v][i][s]` is the node of v that follows its parent's node i and state s.
+    """
+
+    kind = "pdg"
+    _nodes: Mapping[str, Floats]
+    _successors: Mapping[str, Ints]
+
+    def __init__(
+        self,
+        variables: Variables,
+        nodes: Mapping[str, Any],
+        *,
+        parents: Mapping[str, str | None] | None = None,
+        successors: Mapping[str, Any] | None = None,
+        **details: Unpack[Details],
+    ) -> None:
+        faults, successors = Faults(), successors or {}
+        self._set_variables(variables, faults)
+        broken = self._set_parents(parents or {}, faults)
+        self._check_keys(nodes, "node", faults)
+        for name in successors:
+            faults.known(name, self.variables, "successors")
+        checked = {
+            name: self._checked_nodes(name, nodes.get(name), faults) for name in self.variables
+        }
+        self._set(_nodes={name: p for name, p in checked.items() if p is not None})
+        links = {
+            name: self._checked_successors(name, successors.get(name), faults)
+            for name in self._nodes
+            if name not in broken
+        }
+        self._set_details(details, faults)
+        faults.raise_any()
+        self._set(_successors={name: link for name, link in links.items() if link is not None})
+
+    def _checked_nodes(self, name: str, nodes: Any, faults: Faults) -> Floats | None:
+        if nodes is None:
+            return None
+        rows = list(nodes) if is_list(nodes) else [nodes]
+        if not rows or not is_list(rows[0]):
+            rows = [rows]  # one node may come without the outer list
+        shape = (len(rows), len(self.variables[name].states))
+        p = faults.array(rows, shape, f"nodes of {quote(name)}")
+        if p is not None:
+            faults.distributions(p, partial(node_place, name))
+        return p
+
+    def _checked_successors(self, name: str, links: Any, faults: Faults) -> Ints | None:
+        count, parents, where = (
+            len(self._nodes[name]),
+            self._parents[name],
+            f"nodes of {quote(name)}",
+        )
+        if len(parents) > 1:
+            faults.add("not-a-forest", f"parents of {quote(name)}", "a variable has at most one")
+        elif not parents and (count != 1 or links is not None):
+            faults.add("bad-root", where, f"a root has one node and no way in, but it has {count}")
+        elif parents and links is None:
+            faults.add("missing-next", where, f"no node of {quote(parents[0])} leads to them")
+        if len(parents) != 1 or links is None or parents[0] not in self._nodes:
+            return None
+        array = faults.array(links, self._nodes[parents[0]].shape, f"successors of {quote(name)}")
+        if array is None:
+            return None
+        valid = np.isin(array, np.arange(count))
+        for node in np.flatnonzero(~valid.all(axis=1)).tolist():
+            wrong = listing(map(shortest, array[node][~valid[node]]))
+            message = f"leads to node {wrong} of {quote(name)}, whose nodes are 0 to {count - 1}"
+            faults.add("bad-next", node_place(parents[0], node), message)
+        for node in np.setdiff1d(np.arange(count), array).tolist():
+            faults.add("unreachable-node", node_place(name, node), "no node leads to it")
+        indices = np.where(valid, array, 0).astype(np.int32)
+        indices.flags.writeable = False
+        return indices
+
+    def nodes(self, name: str) -> Floats:
+        """The variable's distributions, read-only, as nodes x states."""
+        return self._nodes[self.variables[name].name]
+
+    def table(self, name: str) -> tuple[Table, ...]:
+        """The variable's distributions, one for each node, to be read by state name."""
+        return tuple(Table((self.variables[name],), row, None) for row in self.nodes(name))
+
+    def successors(self, name: str) -> Ints | None:
+        """Which node of `name` follows, as parent's nodes x parent's states. None for a root."""
+        return self._successors.get(self.variables[name].name)
+
+    @property
+    def children(self) -> dict[str, list[str]]:
+        """For each variable, its children in the forest."""
+        children: dict[str, list[str]] = {name: [] for name in self.variables}
+        for parent, child in self.arcs:
+            children[parent].append(child)
+        return children
+
+    @property
+    def parameters(self) -> int:
+        return sum(p.size - len(p) for p in self._nodes.values())
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "variables": dict(self.variables),
+            "nodes": dict(self._nodes),
+            "parents": {child: parent for parent, child in self.arcs},
+            "successors": dict(self._successors),
+        }
+
+    def _body(self) -> dict[str, Any]:
+        forest = []
+        for name, children in self.children.items():
+            nodes: list[dict[str, Any]] = [
+                {"p": document_row(p)} for p in self._nodes[name].tolist()
+            ]
+            for child in children:
+                for node, links in zip(nodes, self._successors[child].tolist(), strict=True):
+                    node.setdefault("next", {})[child] = links
+            parent = next(iter(self._parents[name]), None)
+            forest.append({"variable": name, "parent": parent, "nodes": nodes})
+        return {"forest": forest}
+
+
+def node_place(name: str, node: int) -> str:
+    return f"variable {quote(name)}, node {node}"

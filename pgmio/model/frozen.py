@@ -1,0 +1,65 @@
+"""Containers that refuse changes, so that a model can hand out its parts without copying."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from pgmio.core import limits
+from pgmio.core.text import quote
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _refuse(*_: object, **__: object) -> NoReturn:
+    raise TypeError("a model is immutable: `replace` and the `with_` methods make a changed copy")
+
+
+class FrozenDict(dict[K, V]):
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+
+class FrozenList(list[V]):
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (list(self),)
+
+
+def freeze(value: object, depth: int = 1) -> Any:
+    """An immutable copy of a JSON value. Raises ValueError for anything that JSON cannot hold."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, str):
+        if _SURROGATE.search(value):
+            raise ValueError(f"{quote(value)} holds half a surrogate pair")
+        return value
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if depth > limits.NESTING.value:
+        raise ValueError(f"it is nested deeper than {limits.NESTING.setting} allows")
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return FrozenDict({freeze(key): freeze(item, depth + 1) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return FrozenList(freeze(item, depth + 1) for item in value)
+    raise ValueError(f"{quote(value)} is not a JSON value")
+
+
+def thaw(value: Any) -> Any:
+    """A plain, changeable copy of a frozen value or a tuple."""
+    if isinstance(value, dict):
+        return {key: thaw(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [thaw(item) for item in value]
+    return value

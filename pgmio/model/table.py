@@ -1,0 +1,194 @@
+"""A conditional probability table, read by state names."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from pgmio.core import limits
+from pgmio.core.arrays import Floats
+from pgmio.core.errors import TooLargeError, UnknownNameError
+from pgmio.core.text import amount, listing, quote, suggestion
+from pgmio.model.checks import Faults, is_list
+from pgmio.model.variable import Variable, state_name
+
+_ABSENT_ROWS_LISTED = 10
+_MOST_PARENTS = 63  # a numpy array has at most 64 axes
+
+
+class Table(Mapping[Any, Any]):
+    """P(variable | parents). Index it by the parents' states, then by the variable's state.
+
+    `table["yes"]["no"]["hot"]` and `table["yes", "no"]["hot"]` are the same number.
+    `p` is the read-only array, with an axis for each parent in order and the variable's last.
+    `counts`, where known, has the cases behind each row, and NaN for a row without a count.
+    """
+
+    __slots__ = ("_counts", "_family", "_p")
+
+    def __init__(self, family: tuple[Variable, ...], p: Floats, counts: Floats | None) -> None:
+        self._family, self._p, self._counts = family, p, counts
+
+    @property
+    def variable(self) -> Variable:
+        return self._family[-1]
+
+    @property
+    def parents(self) -> tuple[Variable, ...]:
+        return self._family[:-1]
+
+    @property
+    def p(self) -> Floats:
+        return self._p
+
+    @property
+    def counts(self) -> Floats | None:
+        return self._counts
+
+    def rows(self) -> Iterator[tuple[tuple[str, ...], list[float]]]:
+        """Each row as the parents' states and the probabilities, the last parent fastest."""
+        givens = product(*(parent.states for parent in self.parents))
+        return zip(givens, self._p.reshape(-1, self._p.shape[-1]).tolist(), strict=True)
+
+    def __getitem__(self, key: Any) -> Any:
+        states = key if isinstance(key, tuple) else (key,)
+        if len(states) > len(self._family):
+            message = f"{quote(key)} has more states than the table has variables"
+            raise UnknownNameError(message, f"table {quote(self.variable.name)}")
+        at = tuple(v.index(state) for v, state in zip(self._family, states, strict=False))
+        if len(at) == len(self._family):
+            return float(self._p[at])
+        counts = None if self._counts is None else np.asarray(self._counts[at])
+        return Table(self._family[len(at) :], self._p[at], counts)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._family[0].states)
+
+    def __len__(self) -> int:
+        return len(self._family[0].states)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def row_place(variable: Variable, parents: Sequence[Variable], row: int) -> str:
+    """Where a row is, by its parents' states. Rows run with the last parent fastest."""
+    given = []
+    for parent in reversed(parents):
+        row, state = divmod(row, len(parent.states))
+        given.append(f"{parent.name}={parent.states[state]}")
+    place = f"table {quote(variable.name)}"
+    return f"{place}, row ({', '.join(reversed(given))})" if parents else place
+
+
+def table_shape(variable: Variable, parents: Sequence[Variable]) -> tuple[int, ...]:
+    """The shape of a table, refused before anything is allocated if it is past the limit."""
+    shape = tuple(len(v.states) for v in (*parents, variable))
+    where = f"table {quote(variable.name)} ({len(parents)} parents)"
+    limits.TABLE_CELLS.check(math.prod(shape), where, "give it fewer parents or states")
+    if len(parents) > _MOST_PARENTS:
+        raise TooLargeError(f"a table has at most {_MOST_PARENTS} parents", where)
+    return shape
+
+
+def place_rows(
+    variable: Variable,
+    parents: Sequence[Variable],
+    givens: Sequence[Sequence[str]],
+    faults: Faults,
+) -> list[int]:
+    """For rows that name their parents' states, each one's index in the table, or -1.
+
+    Unknown states, repeated rows and absent rows are added to `faults`.
+    """
+    total, where = math.prod(table_shape(variable, parents)[:-1]), f"table {quote(variable.name)}"
+    if len(givens) == total and list(map(tuple, givens)) == list(
+        product(*(parent.states for parent in parents))
+    ):
+        return list(range(total))
+    indices, seen = [], set()
+    for number, given in enumerate(givens):
+        index = _row_index(parents, given, faults, f"{where}, rows[{number}]")
+        if index in seen:
+            faults.add("duplicate-row", row_place(variable, parents, index), "appears twice")
+            index = -1
+        elif index >= 0:
+            seen.add(index)
+        indices.append(index)
+    for index in islice((i for i in range(total) if i not in seen), _ABSENT_ROWS_LISTED):
+        faults.add("missing-row", row_place(variable, parents, index), "this row is absent")
+    if (more := total - len(seen) - _ABSENT_ROWS_LISTED) > 0:
+        faults.add("missing-row", where, f"{amount(more)} more rows are absent")
+    return indices
+
+
+def _row_index(
+    parents: Sequence[Variable], given: Sequence[str], faults: Faults, where: str
+) -> int:
+    if len(given) != len(parents):
+        message = f"names {len(given)} states for {len(parents)} parents: {quote(list(given))}"
+        faults.add("wrong-length", where, message)
+        return -1
+    index = 0
+    for parent, state in zip(parents, given, strict=True):
+        position = parent.find(state)
+        if position is None or parent.states[position] != state:
+            message = f"{quote(parent.name)} has no state {quote(state)}; "
+            faults.add("unknown-state", where, message + suggestion(state, parent.states))
+            return -1
+        index = index * len(parent.states) + position
+    return index
+
+
+def checked_table(
+    variable: Variable, parents: Sequence[Variable], p: Any, counts: Any, faults: Faults
+) -> Table | None:
+    """A table from an array, a list of rows, or a mapping from parents' states to rows."""
+    shape, where = table_shape(variable, parents), f"table {quote(variable.name)}"
+    if isinstance(p, Mapping):
+        p = _rows_in_order(variable, parents, p, faults)
+    array = None if p is None else faults.array(p, shape, where)
+    if array is None:
+        return None
+    faults.distributions(array, lambda row: row_place(variable, parents, row))
+    if counts is not None:
+        rows = (math.prod(shape[:-1]),)
+        counts = faults.array(np.ravel(counts), rows, f"{where}, counts")
+    if counts is not None:
+        for row in np.flatnonzero((counts < 0) | np.isinf(counts)).tolist():
+            message = f"a count must be finite and not negative, not {counts[row]}"
+            faults.add("bad-count", row_place(variable, parents, row), message)
+        counts = None if np.isnan(counts).all() else counts.reshape(shape[:-1])
+    return Table((*parents, variable), array, counts)
+
+
+def _rows_in_order(
+    variable: Variable, parents: Sequence[Variable], rows: Mapping[Any, Any], faults: Faults
+) -> list[Any] | None:
+    """Named rows as a list with the last parent fastest. A row may itself name its states."""
+    known = len(faults)
+    named = list(_named_rows(rows, len(parents)))
+    indices = place_rows(variable, parents, [given for given, _ in named], faults)
+    ordered: dict[int, Any] = {}
+    for index, (_, row) in zip(indices, named, strict=True):
+        if isinstance(row, Mapping):
+            by_state = {state_name(state): value for state, value in row.items()}
+            if set(by_state) != set(variable.states):
+                message = f"names {listing(by_state)}, and needs {listing(variable.states)}"
+                faults.add("unknown-state", row_place(variable, parents, index), message)
+            row = [by_state.get(state) for state in variable.states]
+        ordered[index] = row
+    return None if len(faults) > known else [ordered[index] for index in sorted(ordered)]
+
+
+def _named_rows(rows: Any, depth: int) -> Iterable[tuple[tuple[str, ...], Any]]:
+    """Flatten nested mappings, and mappings with tuples for keys, into (given, row) pairs."""
+    if not isinstance(rows, Mapping) or (depth <= 0 and list(rows) != [()]):
+        yield (), rows
+        return
+    for key, inner in rows.items():
+        states = tuple(map(state_name, key if is_list(key) else (key,)))
+        for rest, row in _named_rows(inner, depth - len(states)):
+            yield (*states, *rest), row

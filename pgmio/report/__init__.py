@@ -1,0 +1,1 @@
+"""Layout and drawing. Everything here returns text or bytes, and prints nothing."""
