@@ -1,0 +1,264 @@
+"""From a document to a model: the schema first, then meaning, with all faults listed together.
+
+Whatever breaks the schema is replaced by a harmless stand-in, so that the rest is still checked
+and no fault is reported twice. A model is returned only if there was no fault at all.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
+
+import numpy as np
+
+from pgmio.core import limits
+from pgmio.core.errors import ModelError, Notice
+from pgmio.core.text import listing, quote
+from pgmio.model import BayesNet, DecisionGraph, LatentClass, Model, Variable
+from pgmio.model.base import FORMAT, VERSION, Details
+from pgmio.model.checks import Faults
+from pgmio.model.decision_graph import node_place
+from pgmio.model.table import place_rows, row_place, table_shape
+from pgmio.schemas.shape import Place, misfits
+
+Entry = dict[str, Any]
+
+
+def from_dict(document: object, found: Iterable[Notice] = ()) -> Model:
+    """The model that a document describes. `found` are faults that its parser saw."""
+    if isinstance(document, Mapping) and type(document) is not dict:
+        document = dict(document)
+    if isinstance(document, dict) and document.get("format") == FORMAT:
+        refuse_newer(document.get("version"))
+    reader = _Reader(document, found)
+    model = reader.model() if isinstance(document, dict) else None
+    if model is None or reader.faults:
+        raise ModelError(dict.fromkeys(reader.faults))
+    return model
+
+
+def refuse_newer(version: object) -> None:
+    if type(version) is int and version > VERSION:
+        message = f"is {version}, and this pgmio reads up to {VERSION}; upgrade pgmio to open it"
+        raise ModelError([Notice("newer-version", "version", message)])
+
+
+class _Reader:
+    def __init__(self, document: Any, found: Iterable[Notice]) -> None:
+        self.document = document
+        self.faults = Faults(found)
+        self.broken: set[Place] = set()  # values that break the schema themselves
+        self.tainted: set[Place] = set()  # those, and everything that holds one
+        self.variables: dict[str, Variable] = {}
+        self.unsure: set[str] = set()  # variables whose states are not known
+        for place, code, message in sorted(misfits(document), key=lambda m: _sortable(m.place)):
+            self.faults.add(code, self._describe(place), message)
+            if code != "unknown-key":
+                self.broken.add(place)
+                self.tainted.update(place[:length] for length in range(len(place) + 1))
+
+    def model(self) -> Model | None:
+        self._read_variables()
+        kind = self.document.get("kind")
+        body = "forest" if kind == "pdg" else "tables"
+        if not self.variables or {("kind",), (body,)} & self.broken:
+            return None
+        keys = {key: "$schema" if key == "schema" else key for key in Details.__annotations__}
+        details = cast(Details, {name: self._get(key) for name, key in keys.items()})
+        try:
+            if kind == "pdg":
+                return self._decision_graph(details)
+            return self._network(LatentClass if kind == "nb" else BayesNet, details)
+        except ModelError as error:
+            self.faults.extend(error.faults)
+            return None
+
+    def _get(self, *place: str | int) -> Any:
+        """The value at `place`, or None if it is absent or any of it breaks the schema."""
+        value = self.document
+        for length, step in enumerate(place, 1):
+            if place[:length] in self.broken or (isinstance(step, str) and step not in value):
+                return None
+            value = value[step]
+        return None if place in self.tainted else value
+
+    def _count(self, *place: str | int) -> int:
+        """The length of the list at `place`, whatever is wrong with its items."""
+        value = self.document
+        for length, step in enumerate(place, 1):
+            if place[:length] in self.broken:
+                return 0
+            value = value[step]
+        return len(value)
+
+    def _describe(self, place: Place) -> str:
+        steps = (
+            f"[{step}]" if isinstance(step, int) else f".{quote(step)[1:-1]}" for step in place
+        )
+        path = "".join(steps).removeprefix(".") or "the document"
+        entry = self.document[place[0]][place[1]] if _in_entry(place) else None
+        name = entry.get("name", entry.get("variable")) if isinstance(entry, dict) else None
+        return f"{path} (variable {quote(name)})" if isinstance(name, str) else path
+
+    def _read_variables(self) -> None:
+        optional = Variable.__annotations__.keys() - {"name", "states"}
+        for i in range(self._count("variables")):
+            name, states = self._get("variables", i, "name"), self._get("variables", i, "states")
+            if name is None:
+                continue
+            if name in self.variables:
+                self.faults.add("duplicate", f"variables[{i}]", f"{quote(name)} appears twice")
+                continue
+            limits.STATES.check(len(states or ()), f"variable {quote(name)}")
+            present = sorted(optional & self.document["variables"][i].keys())
+            fields = {key: self._get("variables", i, key) for key in present}
+            self._add_variable(name, states, fields)
+
+    def _add_variable(self, name: str, states: list[str] | None, fields: Entry) -> None:
+        """Keep as much of the variable as is sound, so that its table can still be checked."""
+        latent = {"latent": fields.get("latent", False)}
+        for attempt, (names, extras) in enumerate(
+            [(states, fields), (states, latent), ("?", latent)]
+        ):
+            try:
+                if names is not None:
+                    self.variables[name] = Variable(name, list(names), **extras)
+                    if attempt == 2:
+                        self.unsure.add(name)
+                    return
+            except ModelError as error:
+                self.faults.extend(error.faults if attempt == 0 else ())
+
+    def _entries(self, key: str) -> dict[str, int]:
+        """Which entry of `tables` or `forest` belongs to each variable."""
+        entries: dict[str, int] = {}
+        for i in range(self._count(key)):
+            name = self._get(key, i, "variable")
+            if name in entries:
+                self.faults.add("duplicate", f"{key}[{i}]", f"a second entry for {quote(name)}")
+            elif name is not None and self.faults.known(name, self.variables, f"{key}[{i}]"):
+                entries[name] = i
+        return entries
+
+    def _network(self, kind: type[BayesNet], details: Details) -> BayesNet:
+        tables, counts, parents = {}, {}, {}
+        for name, i in self._entries("tables").items():
+            names = parents[name] = self._get("tables", i, "parents")
+            variable = self.variables[name]
+            family = [self.variables[parent] for parent in names or () if parent in self.variables]
+            sound = names is not None and len(family) == len(set(names)) == len(names)
+            if sound and self.unsure.isdisjoint([name, *names]):
+                tables[name], counts[name] = self._table(i, variable, family)
+            else:
+                tables[name] = np.full(table_shape(variable, family), 1 / len(variable.states))
+                if names is None:
+                    del parents[name]
+        return kind(self.variables, tables, parents=parents, counts=counts, **details)
+
+    def _table(self, i: int, variable: Variable, parents: list[Variable]) -> tuple[Any, Any]:
+        shape = table_shape(variable, parents)
+        rows, givens_known = self._get("tables", i, "rows"), True
+        if rows is None:
+            rows = [
+                {key: self._get("tables", i, "rows", j, key) for key in ("given", "p", "count")}
+                for j in range(self._count("tables", i, "rows"))
+            ]
+            givens_known = bool(rows) and all(row["given"] is not None for row in rows)
+            rows = [row for row in rows if row["given"] is not None]
+        faults = Faults()
+        indices = place_rows(variable, parents, [row["given"] for row in rows], faults)
+        self.faults.extend(f for f in faults if givens_known or f.code != "missing-row")
+        placed = {}
+        for index, row in zip(indices, rows, strict=True):
+            if index >= 0 and row["p"] is not None:
+                if len(row["p"]) == shape[-1]:
+                    placed[index] = row
+                else:
+                    self._wrong_length(row["p"], variable, row_place(variable, parents, index))
+        p = np.full(shape, 1 / shape[-1]).reshape(-1, shape[-1])
+        counts = np.full(len(p), np.nan)
+        if placed:
+            p[list(placed)] = _floats([row["p"] for row in placed.values()])
+            given = {
+                index: row["count"] for index, row in placed.items() if row.get("count") is not None
+            }
+            counts[list(given)] = np.nan_to_num(
+                _floats(list(given.values())), nan=np.inf, posinf=np.inf
+            )
+        return p, counts
+
+    def _wrong_length(self, p: list[float], variable: Variable, where: str) -> None:
+        message = f"has {len(p)} probabilities for {len(variable.states)} states"
+        self.faults.add("wrong-length", where, message)
+
+    def _decision_graph(self, details: Details) -> DecisionGraph:
+        entries = self._entries("forest")
+        parents = {name: self._get("forest", i, "parent") for name, i in entries.items()}
+        children: dict[str, list[str]] = {name: [] for name in entries}
+        for name, parent in parents.items():
+            children.get(parent, []).append(name)
+        nodes = {name: self._nodes(name, i) for name, i in entries.items()}
+        known = len(self.faults)
+        successors: dict[str, Any] = {}
+        for name, i in entries.items():
+            successors.update(self._successors(name, i, children[name]))
+        # With stand-ins among the links, what they seem to say of reachability means nothing.
+        doubtful = len(self.faults) > known or ("forest",) in self.tainted or self.unsure
+        try:
+            return DecisionGraph(
+                self.variables, nodes, parents=parents, successors=successors, **details
+            )
+        except ModelError as error:
+            hidden = ("unreachable-node", "bad-root") if doubtful else ()
+            raise ModelError(f for f in error.faults if f.code not in hidden) from None
+
+    def _nodes(self, name: str, i: int) -> Any:
+        variable = self.variables[name]
+        size = len(variable.states)
+        rows = [
+            self._get("forest", i, "nodes", j, "p")
+            for j in range(self._count("forest", i, "nodes"))
+        ]
+        limits.TABLE_CELLS.check(len(rows) * size, f"nodes of {quote(name)}")
+        for j, p in enumerate(rows):
+            if p is not None and len(p) != size and name not in self.unsure:
+                self._wrong_length(p, variable, node_place(name, j))
+        uniform = [1 / size] * size
+        return _floats([p if p and len(p) == size else uniform for p in rows or [None]])
+
+    def _successors(self, name: str, i: int, children: list[str]) -> dict[str, list[list[int]]]:
+        size, count = len(self.variables[name].states), self._count("forest", i, "nodes")
+        limits.TABLE_CELLS.check(count * size * len(children), f"successors of {quote(name)}")
+        links = {child: [[0] * size] * max(count, 1) for child in children}
+        for j in range(count):
+            place, where = ("forest", i, "nodes", j), node_place(name, j)
+            if place in self.broken or (*place, "next") in self.tainted or name in self.unsure:
+                continue
+            given = self._get(*place, "next") or {}
+            if given.keys() != links.keys():
+                message = (
+                    f"`next` names {listing(given) or 'nothing'}, "
+                    f"but the variable's children are {listing(children) or 'none'}"
+                )
+                self.faults.add("bad-next", where, message)
+            for child, row in given.items():
+                if child in links and len(row) == size:
+                    links[child][j] = row
+                elif child in links:
+                    message = f"`next` has {len(row)} nodes of {quote(child)} for {size} states"
+                    self.faults.add("wrong-length", where, message)
+        return links
+
+
+def _floats(numbers: list[Any]) -> Any:
+    """As an array. An integer too large for a float is capped, and its row then fails the sum."""
+    try:
+        return np.array(numbers, dtype=np.float64)
+    except OverflowError:
+        return np.minimum(np.array(numbers, dtype=object), 1e308).astype(np.float64)
+
+
+def _in_entry(place: Place) -> bool:
+    return len(place) > 1 and isinstance(place[1], int)
+
+
+def _sortable(place: Place) -> list[tuple[int, str]]:
+    return [(step, "") if isinstance(step, int) else (-1, str(step)) for step in place]

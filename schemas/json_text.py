@@ -1,0 +1,87 @@
+"""The document as JSON text. Writing is canonical: the same model gives the same bytes."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from pgmio.core.errors import FormatError, Notice, TooLargeError
+from pgmio.core.text import quote
+from pgmio.model import Model
+from pgmio.schemas.document import from_dict
+
+inline = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+# The lists that are written one item a line.
+_LISTED = ("variables", "tables", "forest")
+_WIDTH = 100
+
+
+def read(data: bytes) -> Model:
+    faults: list[Notice] = []
+    return from_dict(parse(data, faults), faults)
+
+
+def parse(data: bytes | str, faults: list[Notice]) -> Any:
+    """JSON in UTF-8, UTF-16 or UTF-32. A key that an object repeats is added to `faults`."""
+
+    def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        entry = dict(pairs)
+        if len(entry) < len(pairs):
+            label = next((key for key in ("name", "variable", "given") if key in entry), None)
+            where = f"the object with {label} {quote(entry[label])}" if label else "an object"
+            for key, count in Counter(key for key, _ in pairs).items():
+                if count > 1:
+                    faults.append(Notice("duplicate-key", where, f"repeats the key {quote(key)}"))
+        return entry
+
+    try:
+        return json.loads(data, object_pairs_hook=as_object)
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        where = f"line {error.lineno}, column {error.colno}"
+        raise FormatError(
+            f"not valid JSON: {cause[0].lower()}{cause[1:]}", where, "syntax"
+        ) from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        message = "this is not UTF-8 text; save the file again as UTF-8"
+        raise FormatError(message, f"line {line}", "syntax") from None
+    except ValueError:
+        raise FormatError("a number has thousands of digits", code="syntax") from None
+    except RecursionError:
+        raise TooLargeError("the JSON is nested too deeply to be a model") from None
+
+
+def write(model: Model) -> bytes:
+    document = model.to_dict()
+    head = [key for key in ("$schema", "format", "version", "kind", "name") if key in document]
+    parts = [", ".join(f"{inline(key)}: {inline(document.pop(key))}" for key in head)]
+    for key, value in document.items():
+        text = _one_a_line(map(_entry, value), "  ") if key in _LISTED else _wrapped(value, "  ")
+        parts.append(f"{inline(key)}: {text}")
+    return ("{\n  " + ",\n  ".join(parts) + "\n}\n").encode()
+
+
+def _one_a_line(items: Iterator[str], indent: str, brackets: str = "[]") -> str:
+    lines = f",\n{indent}  ".join(items)
+    return f"{brackets[0]}\n{indent}  {lines}\n{indent}{brackets[1]}"
+
+
+def _entry(entry: dict[str, Any]) -> str:
+    """A variable on one line; a table or a branch with a line for each row or node."""
+    for key in entry.keys() & {"rows", "nodes"}:
+        rows = _one_a_line(map(inline, entry.pop(key)), "    ")
+        return f"{inline(entry)[:-1]}, {inline(key)}: {rows}}}"
+    return inline(entry)
+
+
+def _wrapped(value: Any, indent: str) -> str:
+    """Free-form JSON, broken over lines where it is too wide for one."""
+    text = inline(value)
+    if len(text) > _WIDTH and isinstance(value, dict):
+        items = (f"{inline(key)}: {_wrapped(item, indent + '  ')}" for key, item in value.items())
+        return _one_a_line(items, indent, "{}")
+    if len(text) > _WIDTH and isinstance(value, list) and isinstance(value[0], dict | list):
+        return _one_a_line(map(inline, value), indent)
+    return text

@@ -1,0 +1,189 @@
+"""The document as XML. One table of fields maps it to and from the JSON form, in both ways."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lxml import etree
+
+from pgmio.core.errors import FormatError, ModelError, Notice
+from pgmio.model import Model
+from pgmio.model.base import FORMAT
+from pgmio.model.checks import NOT_IN_TEXT
+from pgmio.schemas import json_text, safe_xml
+from pgmio.schemas.document import from_dict, refuse_newer
+
+Element = etree._Element
+
+
+class _Text(NamedTuple):
+    """How a value is written as text, and read from it."""
+
+    write: Callable[[Any], str]
+    read: Callable[[str], Any]
+
+
+def _number(text: str) -> float:
+    try:
+        return int(text) if text.isdigit() else float(text)
+    except ValueError:
+        return math.nan  # the XSD has reported it, and meaning refuses it too
+
+
+def _read_range(text: str) -> list[float | None]:
+    ends = zip(map(_number, text.split()), (-math.inf, math.inf), strict=False)
+    return [None if end == unbounded else end for end, unbounded in ends]
+
+
+def _write_range(ends: list[float | None]) -> str:
+    pairs = zip(ends, ("-INF", "INF"), strict=True)
+    return " ".join(unbounded if end is None else repr(end) for end, unbounded in pairs)
+
+
+def _read_json(text: str) -> Any:
+    faults: list[Notice] = []
+    value = json_text.parse(text, faults)
+    if faults:
+        raise FormatError(faults[0].message)
+    return value
+
+
+def _write_json(value: Any) -> str:
+    return NOT_IN_TEXT.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text.inline(value))
+
+
+_STRING = _Text(str, str)
+_FLAG = _Text(lambda _: "true", lambda text: text.strip() in ("true", "1"))
+_NUMBER = _Text(repr, _number)
+_NUMBERS = _Text(lambda xs: " ".join(map(repr, xs)), lambda text: list(map(_number, text.split())))
+_RANGE = _Text(_write_range, _read_range)
+_JSON = _Text(_write_json, _read_json)
+
+
+class _Field(NamedTuple):
+    """A key of the JSON form. A `tag` that starts with @ is an attribute."""
+
+    key: str
+    tag: str
+    content: "_Text | tuple[_Field, ...]" = _STRING
+    repeated: bool = False
+    absent: Any = ...  # the value when the XML has none, if the JSON form needs the key
+
+
+_P = _Field("p", "p", _NUMBERS)
+_NEXT = (_Field("variable", "@variable"), _Field("nodes", "", _NUMBERS))
+_ROW = (_Field("given", "given", repeated=True, absent=[]), _P, _Field("count", "@count", _NUMBER))
+_TABLE = (
+    _Field("variable", "@variable"),
+    _Field("parents", "parent", repeated=True, absent=[]),
+    _Field("rows", "row", _ROW, repeated=True),
+)
+_BRANCH = (
+    _Field("variable", "@variable"),
+    _Field("parent", "@parent", absent=None),
+    _Field("nodes", "node", (_P, _Field("next", "next", _NEXT, repeated=True)), repeated=True),
+)
+_VARIABLE = (
+    _Field("name", "@name"),
+    _Field("missing", "@missing"),
+    _Field("latent", "@latent", _FLAG),
+    _Field("label", "@label"),
+    _Field("states", "outcome", repeated=True),
+    _Field("state_labels", "outcome-label", repeated=True),
+    _Field("cuts", "cuts", _NUMBERS),
+    _Field("range", "range", _RANGE),
+    _Field("values", "values", _NUMBERS),
+    _Field("position", "position", _NUMBERS),
+    _Field("description", "description"),
+    _Field("meta", "meta", _JSON),
+)
+_DOCUMENT = (
+    _Field("version", "@version", _NUMBER),
+    _Field("kind", "@kind"),
+    _Field("name", "@name"),
+    _Field("target", "@target"),
+    _Field("discriminative", "@discriminative", _FLAG),
+    _Field("$schema", "@schema"),
+    _Field("description", "description"),
+    _Field("variables", "variable", _VARIABLE, repeated=True),
+    _Field("tables", "table", _TABLE, repeated=True),
+    _Field("forest", "branch", _BRANCH, repeated=True),
+    _Field("elimination_order", "eliminate", repeated=True),
+    _Field("meta", "meta", _JSON),
+    _Field("provenance", "provenance", _JSON),
+)
+
+
+def read(data: bytes) -> Model:
+    root = safe_xml.parse(data)
+    refuse_newer(_number(root.get("version", "")))
+    # A schema object keeps its last errors, so threads must not share one.
+    xsd = etree.XMLSchema(etree.fromstring((Path(__file__).parent / "v1/model.xsd").read_bytes()))
+    xsd.validate(root)
+    log: Any = xsd.error_log
+    faults = [Notice("schema", f"line {entry.line}", entry.message) for entry in log]
+    if root.tag != FORMAT:
+        raise ModelError(faults)
+    document = {"format": FORMAT, **_read_fields(root, _DOCUMENT, faults)}
+    for node in _nodes_with_next(document):
+        node["next"] = {link.get("variable", ""): link["nodes"] for link in node["next"]}
+    return from_dict(document, faults)
+
+
+def write(model: Model) -> bytes:
+    document = model.to_dict()
+    for node in _nodes_with_next(document):
+        node["next"] = [{"variable": key, "nodes": nodes} for key, nodes in node["next"].items()]
+    root = etree.Element(FORMAT)
+    _write_fields(root, _DOCUMENT, document, "\n")
+    return (
+        b'<?xml version="1.0" encoding="UTF-8"?>\n' + etree.tostring(root, encoding="UTF-8") + b"\n"
+    )
+
+
+def _nodes_with_next(document: dict[str, Any]) -> list[dict[str, Any]]:
+    branches = document.get("forest", ())
+    return [node for branch in branches for node in branch.get("nodes", ()) if "next" in node]
+
+
+def _read_fields(element: Element, fields: tuple[_Field, ...], faults: list[Notice]) -> Any:
+    children: dict[str, list[Any]] = {"": [element]}
+    for child in element:
+        children.setdefault(child.tag, []).append(child)
+    entry = {}
+    for key, tag, content, repeated, absent in fields:
+        if not isinstance(content, _Text):
+            values = [_read_fields(child, content, faults) for child in children.get(tag, ())]
+        elif tag.startswith("@"):
+            values = [] if (text := element.get(tag[1:])) is None else [content.read(text)]
+        else:
+            try:
+                values = [content.read(child.text or "") for child in children.get(tag, ())]
+            except FormatError as error:
+                where = f"line {children[tag][0].sourceline}, {tag}"
+                faults.append(error.notice.within(where))
+                values = []
+        if values or absent is not ...:
+            entry[key] = absent if not values else values if repeated else values[0]
+    return entry
+
+
+def _write_fields(element: Element, fields: tuple[_Field, ...], entry: Any, line: str) -> None:
+    """`line` is the line break and indent of `element`, or empty to keep it on one line."""
+    for key, tag, content, repeated, _ in fields:
+        if entry.get(key) is None:
+            continue
+        for value in entry[key] if repeated else [entry[key]]:
+            if not isinstance(content, _Text):
+                inner = "" if tag in ("row", "node", "next") else line + "  "
+                _write_fields(etree.SubElement(element, tag), content, value, inner)
+            elif tag.startswith("@"):
+                element.set(tag[1:], content.write(value))
+            else:
+                (etree.SubElement(element, tag) if tag else element).text = content.write(value)
+    if line:
+        element.text = line + "  "
+        for child in element:
+            child.tail = line + "  "
+        element[-1].tail = line
