@@ -7,6 +7,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+os.environ["PGMIO_DEBUG"] = "1"
 
 
 def pytest_sessionfinish(session):

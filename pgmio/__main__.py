@@ -1,0 +1,3 @@
+from pgmio.cli import main
+
+main()

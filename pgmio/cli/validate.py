@@ -1,0 +1,33 @@
+"""`pgmio validate`"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+import pgmio
+from pgmio.cli.command import Result
+from pgmio.cli.terminal import styled
+from pgmio.core.text import plural
+
+
+def validate(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Models in any format.")],
+) -> Result:
+    """Check models, and list every fault with its place. The exit status is 1 if there are any.
+
+    Example: pgmio validate samples/chest-clinic.json
+    """
+    found = {file: pgmio.validate(file) for file in files}
+
+    def show() -> Iterator[Any]:
+        for file, faults in found.items():
+            verdict = plural(len(faults), "fault") if faults else "valid"
+            yield styled(f"{file}: ", "") + styled(verdict, "red" if faults else "green")
+            yield from (f"  {fault}" for fault in faults)
+
+    data = {
+        "faults": [fault.within(file) for file, faults in found.items() for fault in faults],
+        "files": [{"file": file, "valid": not faults} for file, faults in found.items()],
+    }
+    return Result(data, show, status=1 if any(found.values()) else 0)
