@@ -1,0 +1,190 @@
+"""BIF, the Interchange Format for Bayesian Networks, in the bnlearn, JavaBayes and aGrUM dialects.
+
+Rows are labelled with their parents' states. A flat `table` runs with the child slowest and the
+last parent fastest. pgmio writes the layout of the bnlearn repository, which every reader takes.
+"""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+
+from pgmio.converters import note
+from pgmio.converters.draft import Draft, unsupported
+from pgmio.converters.export import Dialect, joined, text_file
+from pgmio.converters.names import Naming
+from pgmio.converters.scanner import C_COMMENTS, STRING, Scanner, Span, unquote
+from pgmio.core.errors import FormatError
+from pgmio.core.text import plural, quote
+from pgmio.model import BayesNet
+
+# A label runs to the last ")" of its statement, because states such as [0,5) hold some too.
+_ROW = re.compile(
+    rf'\s*+\(((?:[^;"{{}}()]++|{STRING}|\)(?![\s,]*[-+.\d]++[^;()]*+;)|\()*+)\)([^;{{}}()]*+);'
+)
+_INTERVAL = r"[(\[][^\s,()\[\]]++,\s?[^\s,()\[\]]++[)\]](?![^\s,])"
+_NAME = re.compile(rf'{STRING}|{_INTERVAL}|[^\s,"]+')
+# Some writers forget a property's semicolon; it then ends where the next statement starts.
+_PROPERTY = re.compile(rf'(?:[^;"\n]++|{STRING}|\n(?![ \t]*+(?:\}}|(?:property|type|table)\b)))*+')
+
+_KEYWORDS = frozenset(
+    ["default", "discrete", "network", "probability", "property", "table", "type", "variable"]
+)
+VARIABLES = Naming(r"[A-Za-z_][A-Za-z0-9_.]*", "v", _KEYWORDS)
+STATES = Naming(r"[A-Za-z_][A-Za-z0-9_.]*|0|[1-9][0-9]{0,8}", "s", _KEYWORDS)
+
+
+@dataclass
+class _Block:
+    """A `probability` block, kept until every variable is known."""
+
+    header: Span
+    rows: list[tuple[str, list[float]]] = field(default_factory=list)
+    lists: dict[str, list[float]] = field(default_factory=dict)  # `table` and `default`
+    function: bool = False
+
+
+def parse(data: bytes) -> Draft:
+    scan, draft, blocks = Scanner(data, C_COMMENTS), Draft(), []
+    while scan.peek():
+        if scan.accept(";"):
+            continue
+        keyword = scan.expect("network", "variable", "probability")
+        if keyword == "probability":
+            blocks.append(_probability(scan, draft))
+            continue
+        name = scan.until("{")
+        scan.at -= 1
+        if keyword == "variable":
+            _variable(scan, draft, name)
+        else:
+            draft.name = name.string()
+            fields = draft.properties([_property(scan) for _ in scan.block()])
+            draft.description = fields.get("description")
+    for block in blocks:
+        _define(draft, block, scan.line(block.header.at))
+    draft.note += note.in_comments(scan.comments)
+    return draft
+
+
+def _property(scan: Scanner) -> str:
+    scan.expect("property")
+    match = scan.match(_PROPERTY)
+    return re.sub(STRING, lambda string: unquote(string[0]), match[0] if match else "")
+
+
+def _variable(scan: Scanner, draft: Draft, header: Span) -> None:
+    name, where = header.string(), scan.line(header.at)
+    states: list[str] = []
+    properties = []
+    for token in scan.block():
+        if token == "property":
+            properties.append(_property(scan))
+            continue
+        scan.expect("type", "property")
+        if scan.accept("continuous"):
+            raise unsupported("continuous", name, where)
+        scan.expect("discrete")
+        scan.expect("[")
+        count = scan.integer("the number of states")
+        scan.expect("]")
+        scan.expect("{")
+        listed = scan.until("}")
+        states = _names(listed.text, count)
+        if len(states) != count:
+            message = (
+                f"the variable {quote(name)} declares {plural(count, 'state')} and lists "
+                f"{len(states)}; put quotes around a state that holds a comma"
+            )
+            raise scan.error(message, listed.at)
+    draft.declare_with_properties(name, states, where, properties)
+
+
+def _names(text: str, count: int) -> list[str]:
+    """Commas count as white space, unless only names with spaces in them give `count` names."""
+    pieces = text.split(",")
+    if len(pieces) == count and '"' not in text and (count > 1 or text.strip()):
+        return list(map(str.strip, pieces))
+    return list(map(unquote, _NAME.findall(text)))
+
+
+def _probability(scan: Scanner, draft: Draft) -> _Block:
+    scan.expect("(")
+    header = scan.until("{")
+    scan.at -= 1
+    if not header.text.rstrip().endswith(")"):
+        raise scan.unexpected('")"')
+    block = _Block(Span(header.text.rstrip()[:-1], header.at))
+    for token in scan.block():
+        if token == "(":
+            _rows(scan, block)
+        elif token == "property":
+            text = _property(scan)
+            block.function |= text.split()[:1] == ["function"]
+            draft.properties([text])
+        elif token in ("table", "default") and token not in block.lists:
+            scan.expect(token)
+            block.lists[token] = scan.numbers(scan.until(";"))
+        else:
+            raise scan.unexpected('a row in parentheses, one "table" or one "default"')
+    return block
+
+
+def _rows(scan: Scanner, block: _Block) -> None:
+    known = len(block.rows)
+    while row := scan.match(_ROW):
+        block.rows.append((row[1], scan.numbers(Span(row[2], row.start(2)))))
+    if len(block.rows) == known:
+        start = scan.at
+        scan.until(")")
+        scan.numbers(scan.until(";"))
+        raise scan.error('expected a row such as "(yes, no) 0.2, 0.8;"', start)
+
+
+def _family(header: str, known: Container[str]) -> Iterator[str]:
+    """The child, then its parents. The bar and the commas are optional."""
+    for piece in re.findall(rf'(?:{STRING}|[^,|"])+', header):
+        if piece.strip() in known:
+            yield piece.strip()
+        else:
+            yield from map(unquote, _NAME.findall(piece))
+
+
+def _define(draft: Draft, block: _Block, where: str) -> None:
+    name, *parents = [*_family(block.header.text, draft.variables)] or [""]
+    if block.function:
+        message = (
+            f"{quote(name)} gives the parameters of a function such as noisy-MAX, and BIF does not "
+            "define their meaning; export full tables from the program that made the file"
+        )
+        raise FormatError(message, where, "unsupported")
+    if "table" in block.lists:
+        if block.rows:
+            message = f"{quote(name)} has both a `table` and rows; remove one of the two"
+            raise FormatError(message, where, "duplicate")
+        draft.define(name, parents, block.lists["table"], where, child_slowest=True)
+    elif block.rows or block.lists:
+        rows = [(_names(label, len(parents)), p) for label, p in block.rows]
+        draft.define_rows(name, parents, rows, where, block.lists.get("default"))
+
+
+def render(network: BayesNet, kept: note.Note) -> bytes:
+    lines = [f"network {VARIABLES.apply([network.name or 'unknown'])[0]} {{", "}"]
+    for name, variable in network.variables.items():
+        lines.append(f"variable {name} {{")
+        states = variable.states
+        lines.append(f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};")
+        if variable.position is not None:
+            lines.append(f"  property position = ({joined(variable.position, ', ')});")
+        lines.append("}")
+    for name in network.variables:
+        parents = ", ".join(network.parents(name))
+        lines.append(f"probability ( {name}{' | ' * bool(parents)}{parents} ) {{")
+        for given, p in network.table(name).rows():
+            label = f"({', '.join(given)})" if given else "table"
+            lines.append(f"  {label} {joined(p, ', ')};")
+        lines.append("}")
+    return text_file([*lines, *note.as_comments(kept, "//")])
+
+
+DIALECT = Dialect("bif", parse, render, VARIABLES, STATES, two_states=True, lays_out=False)
+read, write = DIALECT.read, DIALECT.write

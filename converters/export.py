@@ -1,0 +1,158 @@
+"""Fitting a network to another program's format: names, second states, positions and the note."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgmio.converters import note, registry
+from pgmio.converters.draft import Draft
+from pgmio.converters.languages import as_network
+from pgmio.converters.names import Naming, unused
+from pgmio.core import events
+from pgmio.core.text import listing, number_text, plural, quote
+from pgmio.model import BayesNet, Model, Table, Variable
+from pgmio.model.table import table_shape
+
+_MARGIN = 60
+_FARTHEST = 10**9  # editors keep positions in 32-bit integers
+_RENAMES_SHOWN = 4
+
+
+class Dialect(NamedTuple):
+    """How a format is read and written. Its `read` and `write` are the module's.
+
+    parse: the file as other programs see it, and the lines of pgmio's note.
+    render: the file for a network that is legal in this format, with the note.
+    """
+
+    format: str
+    parse: Callable[[bytes], Draft]
+    render: Callable[[BayesNet, note.Note], bytes]
+    variables: Naming
+    states: Naming
+    two_states: bool = False
+    parents_first: bool = False
+    lays_out: bool = True
+
+    def read(self, data: bytes) -> BayesNet:
+        draft = self.parse(data)
+        return note.restore(draft.finish(), draft.note)
+
+    def write(self, model: Model) -> bytes:
+        network = as_network(model)
+        ids = dict(zip(network.variables, self.variables.apply([*network.variables]), strict=True))
+        written = self._fitted(network, ids)
+        # What the format does to labels, numbers and the like is measured, on the variables alone.
+        uniform = {v.name: [1 / len(v.states)] * len(v.states) for v in written.variables.values()}
+        outline = BayesNet(written.variables, uniform, **written.details)
+        with events.collecting():
+            seen = self.parse(self.render(outline, {})).finish()
+        return self.render(written, note.make(network, written, seen, ids))
+
+    def _fitted(self, network: BayesNet, ids: Mapping[str, str]) -> BayesNet:
+        format = registry.named(self.format, writing=True)
+        places = _positions(network, self.lays_out) if "position" in format.holds else {}
+        order = network.topological_order if self.parents_first else network.variables
+        variables = {
+            name: self._variable(network.variables[name], ids[name], places.get(name))
+            for name in order
+        }
+        _report(network, variables, format.title)
+        tables, counts = {}, {}
+        for name, variable in variables.items():
+            shape = table_shape(variable, [variables[parent] for parent in network.parents(name)])
+            tables[ids[name]], cases = _padded(network.table(name), shape)
+            counts[ids[name]] = cases if "counts" in format.holds else None
+        parents = {ids[name]: [ids[parent] for parent in network.parents(name)] for name in ids}
+        return BayesNet(
+            variables.values(),
+            tables,
+            parents=parents,
+            counts=counts,
+            name=network.name,
+            description=network.description,
+        )
+
+    def _variable(self, variable: Variable, name: str, position: Any) -> Variable:
+        states = self.states.apply(variable.states)
+        # A name that had to change is still shown to people, as the label.
+        label = variable.label or (None if name == variable.name else variable.name)
+        shown = {"label": label, "description": variable.description, "position": position}
+        if self.two_states and len(states) == 1:
+            return Variable(name, [*states, unused("impossible", states)], **shown)
+        labels = variable.state_labels or (
+            None if tuple(states) == variable.states else variable.states
+        )
+        binned = variable.cuts is not None and variable.missing is None
+        bins: dict[str, Any] = {"cuts": variable.cuts, "range": variable.range} if binned else {}
+        return Variable(name, states, state_labels=labels, values=variable.values, **bins, **shown)
+
+
+def _padded(table: Table, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """The probabilities and counts, with an impossible second state wherever `shape` has one."""
+    p, counts = table.p, table.counts
+    if p.shape != shape:
+        p = np.zeros(shape)
+        p[..., : table.p.shape[-1]] = table.p
+    if counts is None or np.isnan(counts).any():
+        return p, None
+    return p, np.broadcast_to(counts, shape[:-1])
+
+
+def _positions(network: BayesNet, lay_out: bool) -> dict[str, tuple[int, int]]:
+    """Whole numbers on the canvas. Variables without a position go below those that have one."""
+    places = {name: v.position for name, v in network.variables.items() if v.position is not None}
+    if lay_out and len(places) < len(network.variables):
+        from pgmio.report.layout import positions
+
+        below = max((y + _MARGIN for _, y in places.values()), default=0)
+        places = {name: (x, y + below) for name, (x, y) in positions(network).items()} | places
+    clipped = np.clip(np.reshape([*places.values()], (-1, 2)), -_FARTHEST, _FARTHEST)
+    least = clipped.min(axis=0, initial=0)
+    whole = np.rint(clipped + np.where(least < 0, _MARGIN - least, 0)).astype(int).tolist()
+    return {name: (x, y) for name, (x, y) in zip(places, whole, strict=True)}
+
+
+def _report(network: BayesNet, written: Mapping[str, Variable], title: str) -> None:
+    pairs = [(variable, written[name]) for name, variable in network.variables.items()]
+    names = [
+        f"{quote(old.name)} to {quote(new.name)}" for old, new in pairs if old.name != new.name
+    ]
+    states = [
+        f"{quote(before)} to {quote(after)} in {quote(old.name)}"
+        for old, new in pairs
+        for before, after in zip(old.states, new.states, strict=False)
+        if before != after
+    ]
+    for what, changes in (("variable", names), ("state", states)):
+        if changes:
+            shown = ", ".join(changes[:_RENAMES_SHOWN]) + ", ..." * (len(changes) > _RENAMES_SHOWN)
+            message = (
+                f"renamed {plural(len(changes), what)} for {title}: {shown} "
+                "(pgmio restores the names when it reads the file)"
+            )
+            events.warn("renamed", "", message)
+    if padded := [old.name for old, new in pairs if len(old.states) < len(new.states)]:
+        message = (
+            f"readers of {title} need two states, so {listing(padded)} got a second of "
+            "probability 0 (pgmio removes it when it reads the file)"
+        )
+        events.warn("expanded", "", message)
+
+
+def joined(numbers: Iterable[float], separator: str = " ") -> str:
+    """Numbers in the shortest form that reads back exactly."""
+    return separator.join(map(number_text, numbers))
+
+
+def bounds(variable: Variable, infinity: str) -> list[str]:
+    """The ends of a binned variable's intervals, as text."""
+    low, high = variable.bounds
+    ends = (low, *(variable.cuts or ()), high)
+    return [number_text(x) if math.isfinite(x) else "-" * (x < 0) + infinity for x in ends]
+
+
+def text_file(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()

@@ -1,0 +1,80 @@
+"""From one model language to another, keeping the distribution."""
+
+from typing import Any
+
+import numpy as np
+
+from pgmio.converters.names import unused
+from pgmio.core import events
+from pgmio.core.errors import OptionError
+from pgmio.core.text import listing, plural, quote
+from pgmio.model import BayesNet, DecisionGraph, Model, Variable
+from pgmio.model.table import table_shape
+
+
+def as_kind(model: Model, kind: str | None) -> Model:
+    if kind is None or kind == model.kind:
+        return model
+    if kind == "bn":
+        network = as_network(model)
+        tables = {name: network.table(name) for name in network.variables}
+        return BayesNet(
+            network.variables,
+            {name: table.p for name, table in tables.items()},
+            parents={name: network.parents(name) for name in tables},
+            counts={name: table.counts for name, table in tables.items()},
+            **network.details,
+        )
+    raise OptionError(f'a model converts to "bn" or "pdg", not to {quote(kind)}', "--kind")
+
+
+def as_network(model: Model) -> BayesNet:
+    """A decision graph gets a latent selector for each variable that has several nodes.
+
+    The selector's state is the node that a case reaches. It follows with certainty from the
+    forest parent's selector and state, and it is the variable's only parent.
+    """
+    if isinstance(model, BayesNet):
+        return model
+    assert isinstance(model, DecisionGraph)
+    selectors = _selectors(model)
+    families = {
+        name: [selectors[parent], model.variables[parent]]
+        if parent in selectors
+        else [model.variables[parent]]
+        for parent, name in model.arcs
+        if name in selectors
+    }
+    shapes = {name: table_shape(selectors[name], family) for name, family in families.items()}
+    variables: list[Variable] = []
+    tables: dict[str, Any] = {}
+    parents: dict[str, list[str]] = {}
+    for name, variable in model.variables.items():
+        tables[name] = model.nodes(name)
+        if name in selectors:
+            selector, successors = selectors[name], model.successors(name)
+            assert successors is not None
+            chosen = successors[..., None] == np.arange(len(selector.states))
+            tables[selector.name] = chosen.reshape(shapes[name])
+            parents[selector.name] = [member.name for member in families[name]]
+            parents[name] = [selector.name]
+            variables.append(selector)
+        variables.append(variable)
+    message = "the decision graph became a Bayesian network with the same distribution"
+    if selectors:
+        added = listing((selector.name for selector in selectors.values()), 4)
+        message += f", and {plural(len(selectors), 'latent selector')}: {added}"
+    events.warn("expanded", "", message)
+    details = model.details
+    details["elimination_order"] = None
+    return BayesNet(variables, tables, parents=parents, **details)
+
+
+def _selectors(graph: DecisionGraph) -> dict[str, Variable]:
+    taken, selectors = set(graph.variables), {}
+    for name in graph.variables:
+        if (count := len(graph.nodes(name))) > 1:
+            states = [f"n{i}" for i in range(count)]
+            selectors[name] = Variable(unused(f"{name}_selector", taken), states, latent=True)
+            taken.add(selectors[name].name)
+    return selectors

@@ -1,0 +1,157 @@
+"""pgmio's note: what a format has no field for travels in one marked property or comment.
+
+The note is lines of JSON, one for the model and one for each variable that needs it:
+
+    {"variable": "Whole_weight", "is": {"name": "Whole weight"}, "as": {"name": "Whole_weight"}}
+
+"is" holds the true fields, and "as" what the file shows in their place. A field is restored only
+while the file still shows that, so an edit made in another program wins over the note.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from pgmio.core import events
+from pgmio.core.errors import ModelError
+from pgmio.core.text import listing, shortest
+from pgmio.model import BayesNet, LatentClass, Variable
+from pgmio.model.frozen import thaw
+
+Fields = dict[str, Any]
+Note = Mapping[str | None, str]  # a line for each variable as it is written, and the model's
+
+_MARK = "pgmio:"
+_TIED_TO_STATES = {"states", "cuts", "range", "values", "missing", "state_labels"}
+_DAMAGE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
+
+
+def make(model: BayesNet, written: BayesNet, seen: BayesNet, ids: Mapping[str, str]) -> Note:
+    """The note for `model`, which is `written` under the names `ids`, and reads back as `seen`."""
+    own = _details(model) | {"order": [ids[name] for name in model.variables]}
+    entries: dict[str | None, Fields] = {None: _changes(own, _details(seen))}
+    for name, variable in model.variables.items():
+        shown = seen.variables[ids[name]].to_dict()
+        entry = _changes(variable.to_dict(), shown)
+        if _TIED_TO_STATES & entry.get("is", {}).keys():
+            entry.setdefault("as", {})["states"] = shown["states"]
+        counts = model.table(name).counts
+        if counts is not None and written.table(ids[name]).counts is None:
+            entry["parents"] = written.parents(ids[name])
+            entry["counts"] = [None if math.isnan(n) else shortest(n) for n in counts.flat]
+        entries[ids[name]] = {"variable": ids[name], **entry} if entry else {}
+    return {key: json.dumps(entry) for key, entry in entries.items() if entry}
+
+
+def _details(model: BayesNet) -> Fields:
+    details = {key: thaw(value) for key, value in model.details.items()}
+    return details | {"kind": model.kind, "order": list(model.variables)}
+
+
+def _changes(true: Fields, shown: Fields) -> Fields:
+    keys = [key for key in true | shown if true.get(key) != shown.get(key)]
+    entry = {
+        "is": {key: true.get(key) for key in keys},
+        "as": {key: shown[key] for key in keys if key != "order" and shown.get(key) is not None},
+    }
+    return {key: fields for key, fields in entry.items() if fields}
+
+
+def as_comments(note: Note, opener: str) -> list[str]:
+    return [f"{opener} {_MARK} {line}" for line in note.values()]
+
+
+def in_comments(comments: Iterable[str]) -> list[str]:
+    texts = (comment.lstrip("/% ") for comment in comments)
+    return [text.removeprefix(_MARK) for text in texts if text.startswith(f"{_MARK} {{")]
+
+
+def restore(network: BayesNet, texts: Iterable[str]) -> BayesNet:
+    """The model that `network` was written for. A note that does not fit is never an error."""
+    lines = [line for text in texts for line in text.split("\n") if line.strip()]
+    if not lines:
+        return network
+    try:
+        entries = {entry.get("variable"): entry for entry in map(json.loads, lines)}
+        restorer = _Restorer(network, entries)
+        model = restorer.model()
+    except _DAMAGE:
+        message = "pgmio's note is damaged or no longer fits, so the file is read as it stands"
+        events.warn("stale-note", "", message)
+        return network
+    if restorer.stale:
+        message = (
+            f"{listing(dict.fromkeys(restorer.stale))} changed after pgmio wrote the file, so what "
+            "pgmio's note kept of them (such as original names, cuts or counts) was dropped"
+        )
+        events.warn("stale-note", "", message)
+    return model
+
+
+class _Restorer:
+    def __init__(self, network: BayesNet, entries: Mapping[str | None, Fields]) -> None:
+        self.network, self.entries = network, entries
+        self.stale = [key for key in entries if key is not None and key not in network.variables]
+        self.variables = {key: self._variable(key) for key in network.variables}
+
+    def _variable(self, key: str) -> Variable:
+        variable, entry = self.network.variables[key], self.entries.get(key, {})
+        shown = variable.to_dict()
+        fields = _unedited(entry, shown)
+        edited = entry.get("as", {}).get("states", shown["states"]) != shown["states"]
+        # A state that was only added to make two must still be impossible.
+        if (
+            edited
+            or self.network.table(key).p[..., len(fields.get("states", shown["states"])) :].any()
+        ):
+            fields = {k: value for k, value in fields.items() if k not in _TIED_TO_STATES}
+            self.stale.append(key)
+        return variable.replace(**fields) if fields else variable
+
+    def _counts(self, key: str, kept: tuple[slice, ...], rows: int) -> Any:
+        entry, counts = self.entries.get(key, {}), self.network.table(key).counts
+        if counts is not None or "counts" not in entry:
+            return None if counts is None else counts[kept[:-1]]
+        if tuple(entry["parents"]) == self.network.parents(key) and len(entry["counts"]) == rows:
+            return np.array(entry["counts"], dtype=np.float64)
+        self.stale.append(key)
+        return None
+
+    def model(self) -> BayesNet:
+        tables, parents, counts = {}, {}, {}
+        for key, variable in self.variables.items():
+            family = [self.variables[parent] for parent in self.network.parents(key)]
+            kept = tuple(slice(len(member.states)) for member in (*family, variable))
+            p = tables[variable.name] = self.network.table(key).p[kept]
+            parents[variable.name] = [parent.name for parent in family]
+            counts[variable.name] = self._counts(key, kept, p.size // p.shape[-1])
+        entry, shown = self.entries.get(None, {}), _details(self.network)
+        details = shown | _unedited(entry, shown)
+        order = {
+            key: self.variables[key]
+            for key in entry.get("is", {}).get("order", ())
+            if key in self.variables
+        }
+        kind = LatentClass if details.pop("kind") == "nb" else BayesNet
+        del details["order"]
+        self._drop_broken_references(details, tables.keys())
+        arguments = ([*(order | self.variables).values()], tables)
+        try:
+            return kind(*arguments, parents=parents, counts=counts, **details)
+        except ModelError:  # with edited arcs, a latent-class model is just a network
+            return BayesNet(*arguments, parents=parents, counts=counts, **details)
+
+    def _drop_broken_references(self, details: Fields, names: Iterable[str]) -> None:
+        if details["target"] is not None and details["target"] not in names:
+            self.stale.append(details["target"])
+            details.update(target=None, discriminative=False)
+        if sorted(details["elimination_order"] or ()) != sorted(names):
+            details["elimination_order"] = None
+
+
+def _unedited(entry: Fields, shown: Fields) -> Fields:
+    written = entry.get("as", {})
+    return {k: value for k, value in entry.get("is", {}).items() if shown.get(k) == written.get(k)}

@@ -1,0 +1,141 @@
+"""The one list of formats. The API, the command line, the docs and the tests all follow it.
+
+A format's module has `read(data: bytes) -> Model`, `write(model) -> bytes` or both, and is imported
+only when it is used. Both report what they change through `events.warn`.
+"""
+
+import re
+from importlib import import_module
+from typing import NamedTuple, cast
+
+from pgmio.converters.encoding import decode
+from pgmio.core.errors import FormatError, OptionError
+from pgmio.core.text import quote, suggestion
+from pgmio.model import Model
+
+_HEAD_BYTES = 1 << 20
+# What may stand before the first word that tells a format: comments, and XML's prologue.
+_PREAMBLE = r"""(?sx)(?: \s+ | (?://|%|\#)[^\n]* | /\*.*?\*/ | <\?.*?\?> | <!--.*?-->
+    | <!DOCTYPE[^\[>]*+(?:\[.*?\]\s*)?> )*+"""
+_DRAWN = ("label", "description", "position")
+_NUMERIC = ("values", "cuts", "counts")
+EVERYTHING = (*_DRAWN, "state_labels", *_NUMERIC)
+
+
+class Format(NamedTuple):
+    """
+    opening: a pattern for how its content starts, after any comments. None if it is not read.
+    holds: the optional parts of a model that it has a field of its own for.
+    kinds: the model languages that it takes as they are. Others leave as Bayesian networks.
+    remark: what a person who writes this format should know.
+    """
+
+    name: str
+    title: str
+    suffixes: tuple[str, ...]
+    module: str
+    opening: str | None = None
+    writes: bool = True
+    holds: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ("bn", "nb")
+    remark: str = ""
+
+    @property
+    def reads(self) -> bool:
+        return self.opening is not None
+
+    def read(self, data: bytes) -> Model:
+        return cast(Model, import_module(f"pgmio.{self.module}").read(data))
+
+    def write(self, model: Model) -> bytes:
+        return cast(bytes, import_module(f"pgmio.{self.module}").write(model))
+
+
+ALL_KINDS = ("bn", "nb", "pdg")
+
+FORMATS = (
+    Format(
+        "json",
+        "pgmio JSON",
+        (".json",),
+        "schemas.json_text",
+        opening=r"\{",
+        holds=EVERYTHING,
+        kinds=ALL_KINDS,
+    ),
+    Format(
+        "xml",
+        "pgmio XML",
+        (".xml",),
+        "schemas.xml_text",
+        opening=r"<pgmio\b",
+        holds=EVERYTHING,
+        kinds=ALL_KINDS,
+        remark="For XMLBIF, which other programs read, use the suffix .xmlbif.",
+    ),
+    Format(
+        "bif",
+        "BIF",
+        (".bif",),
+        "converters.bif",
+        opening=r"network\b[^\n,;]*\s*\{|variable\s[^\n,;]*\s*\{|probability\s*\(",
+        holds=("position",),
+    ),
+)
+
+
+def names(*, writing: bool) -> list[str]:
+    return [format.name for format in FORMATS if (format.writes if writing else format.reads)]
+
+
+def named(name: str, *, writing: bool) -> Format:
+    """The format with this name or suffix, if it goes in the direction that is asked for."""
+    key = str(name).lower().removeprefix(".")
+    format = next((f for f in FORMATS if f.name == key), None) or _with_suffix(f".{key}")
+    if format is None:
+        message = f"unknown format {quote(name)}; {suggestion(key, names(writing=writing))}"
+        raise OptionError(message, code="unknown-format")
+    if not (format.writes if writing else format.reads):
+        can, cannot = ("reads", "write") if writing else ("writes", "read")
+        choices = ", ".join(names(writing=writing))
+        message = f"pgmio {can} {format.title} but does not {cannot} it; it can {cannot} {choices}"
+        raise OptionError(message, code="unknown-format")
+    return format
+
+
+def for_writing(suffix: str) -> Format:
+    if _with_suffix(suffix) is None:
+        suffixes = ", ".join(format.suffixes[0] for format in FORMATS if format.writes)
+        problem = f"no format has the suffix {quote(suffix)}" if suffix else "there is no suffix"
+        raise OptionError(f"{problem}; end the name with one of {suffixes}", code="unknown-format")
+    return named(suffix, writing=True)
+
+
+def for_reading(data: bytes, suffix: str) -> Format:
+    """The content decides. Failing that the suffix does, so that its reader can place the fault."""
+    head = decode(data[:_HEAD_BYTES])[0]
+    preamble = re.match(_PREAMBLE, head)
+    start = preamble.end() if preamble else 0
+    for format in FORMATS:
+        if format.opening is not None and re.match(format.opening, head[start : start + 4096]):
+            return format
+    if suffix == ".neta":
+        problem = "Netica's binary .neta cannot be read; in Netica, save the network as .dne"
+    elif not head.strip():
+        problem = "the file is empty"
+    elif _with_suffix(suffix) is not None and "\0" not in head:
+        return named(suffix, writing=False)
+    elif "\0" in head:
+        problem = (
+            "this is a binary file, such as Netica's .neta or Hugin's .hkb; "
+            "in the program that made it, save the network as text (.dne, .net)"
+        )
+    else:
+        problem = (
+            f"this is in none of the formats that pgmio reads: {', '.join(names(writing=False))}"
+        )
+    raise FormatError(problem, code="unknown-format")
+
+
+def _with_suffix(suffix: str) -> Format | None:
+    return next((format for format in FORMATS if suffix in format.suffixes), None)

@@ -1,0 +1,84 @@
+"""Writing that proves itself: the bytes are read back and compared with the model."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from pgmio.converters.languages import as_network
+from pgmio.converters.registry import Format
+from pgmio.core import events
+from pgmio.core.errors import FormatError, Notice, PgmioError, TooLargeError
+from pgmio.core.text import listing, quote
+from pgmio.model import BayesNet, Model
+
+_WORDS = {
+    "name": "names",
+    "states": "state names",
+    "label": "labels",
+    "description": "descriptions",
+    "position": "positions",
+    "range": "ranges",
+    "latent": "latent marks",
+    "missing": "missing-state marks",
+}
+
+
+def write(model: Model, format: Format) -> tuple[bytes, list[Notice]]:
+    """The file's bytes, and everything that they change or lose."""
+    with events.collecting() as losses:
+        if model.kind not in format.kinds:
+            model = as_network(model)
+        data = format.write(model)
+    if format.reads:
+        try:
+            with events.collecting():
+                back = format.read(data)
+        except TooLargeError:
+            raise
+        except PgmioError as error:
+            raise _unfaithful(format, str(error)) from None
+        losses += _compare(model, back, format)
+    return data, losses
+
+
+def _unfaithful(format: Format, cause: str) -> FormatError:
+    message = (
+        f"as {format.title} this model does not read back the same ({cause}), so nothing was "
+        "written; this is a fault in pgmio: please report it, and use another format meanwhile"
+    )
+    return FormatError(message, code="read-back")
+
+
+def _compare(model: Model, back: Model, format: Format) -> list[Notice]:
+    """What `back` lacks. Variables are matched by their order, as some formats have no names."""
+    if not (isinstance(model, BayesNet) and isinstance(back, BayesNet)):
+        if model != back:
+            raise _unfaithful(format, "the graphs differ")
+        return []
+    if len(model.variables) != len(back.variables):
+        raise _unfaithful(format, "the variables differ")
+    twins = dict(zip(model.variables, back.variables, strict=True))
+    lost: dict[str, list[str]] = defaultdict(list)
+    for name, twin in twins.items():
+        table, other = model.table(name), back.table(twin)
+        parents = tuple(twins[parent] for parent in model.parents(name))
+        if parents != back.parents(twin) or not np.array_equal(table.p, other.p):
+            raise _unfaithful(format, f"the table of {quote(name)} differs")
+        fields = other.variable.to_dict()
+        for key, value in table.variable.to_dict().items():
+            if fields.get(key) != value:
+                lost[key].append(name)
+        if table.counts is not None and (
+            other.counts is None or not np.array_equal(table.counts, other.counts, equal_nan=True)
+        ):
+            lost["counts"].append(name)
+    parts = [
+        f"the {_WORDS.get(key, key.replace('_', ' '))} of {listing(names, 3)}"
+        for key, names in lost.items()
+    ]
+    own = [
+        k for k, value in model.details.items() if value != getattr(back, k) and value is not None
+    ]
+    if own:
+        parts.append(f"the model's {', '.join(key.replace('_', ' ') for key in own)}")
+    return [Notice("dropped", "", f"{format.title} has no place for {part}") for part in parts]

@@ -1,0 +1,133 @@
+"""Models in and out of files, in every format of the registry."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from pgmio.api import files
+from pgmio.api.files import PathLike
+from pgmio.converters import registry
+from pgmio.core import events
+from pgmio.core.errors import FormatError, ModelError, Notice, OptionError, PgmioError
+from pgmio.core.text import plural, quote
+from pgmio.model import Model
+
+# Changes that no answer depends on: they matter to a conversion, but not to someone who loads.
+_ONLY_LOSSES = ("expanded", "left-behind")
+
+
+def load(path: PathLike, *, format: str | None = None) -> Model:
+    """The model in a file of any format that pgmio reads, gzipped or not. "-" is standard input.
+
+    The content decides the format, unless `format` names one, such as "bif".
+    """
+    model, notices = _read(path, format)
+    for notice in notices:
+        if notice.code not in _ONLY_LOSSES:
+            events.emit(notice)
+    return model
+
+
+def save(
+    model: Model, path: PathLike, *, format: str | None = None, strict: bool = False
+) -> list[Notice]:
+    """Write `model` in the format that the suffix or `format` names, and return the losses.
+
+    The bytes are read back and compared first. The losses say what was renamed, expanded or
+    dropped. With `strict`, any loss is an error, and nothing is written.
+    """
+    if not isinstance(model, Model):
+        raise OptionError(f"expected a model and then a path, not {quote(model)} first")
+    return _write(model, path, output_format(path, format), strict, [])
+
+
+def convert(
+    source: PathLike,
+    target: PathLike,
+    *,
+    kind: str | None = None,
+    from_format: str | None = None,
+    to_format: str | None = None,
+    strict: bool = False,
+) -> list[Notice]:
+    """Load `source` and save it as `target`. Returns the losses of both steps.
+
+    `kind`, "bn" or "pdg", changes the model's language and keeps its distribution.
+    """
+    from pgmio.converters.languages import as_kind
+
+    format = output_format(target, to_format, kind=kind)
+    model, losses = _read(source, from_format)
+    with events.collecting() as changes:
+        model = as_kind(model, kind)
+    return _write(model, target, format, strict, losses + changes)
+
+
+def from_dict(document: Mapping[str, Any]) -> Model:
+    """The model that a document describes. A `ModelError` lists all its faults."""
+    from pgmio.schemas.document import from_dict
+
+    return from_dict(document)
+
+
+def validate(source: PathLike | Mapping[str, Any], *, format: str | None = None) -> list[Notice]:
+    """The faults of a file or a document: none if it is valid. An unreadable file is an error."""
+    if format is not None:
+        registry.named(format, writing=False)
+    try:
+        if isinstance(source, str | os.PathLike):
+            load(source, format=format)
+        else:
+            from_dict(source)
+    except ModelError as error:
+        return [fault.within(error.where) for fault in error.faults]
+    except FormatError as error:
+        return [error.notice]
+    return []
+
+
+def output_format(
+    path: PathLike, format: str | None = None, *, kind: str | None = None
+) -> registry.Format:
+    """The format that `save` will use. Call it before long work, to fail early.
+
+    Every format takes every model, if only as a Bayesian network. Give `kind` to insist that
+    the file keeps that language.
+    """
+    place = files.place_of(path)
+    piped = os.fspath(path) == files.PIPE
+    with events.about("" if piped else place):
+        if format is not None or piped:
+            chosen = registry.named(format or "json", writing=True)
+        else:
+            chosen = registry.for_writing(files.suffix_of(path))
+        if kind in registry.ALL_KINDS and kind not in chosen.kinds:
+            raise OptionError(f"{chosen.title} cannot hold a {kind} as it is; write .json or .xml")
+    if not piped:
+        files.check_writable(path)
+    return chosen
+
+
+def _read(path: PathLike, format: str | None) -> tuple[Model, list[Notice]]:
+    chosen = None if format is None else registry.named(format, writing=False)
+    data = files.read_model_bytes(path)
+    with events.collecting() as notices, events.about(files.place_of(path)):
+        model = (chosen or registry.for_reading(data, files.suffix_of(path))).read(data)
+    return model, notices
+
+
+def _write(
+    model: Model, path: PathLike, format: registry.Format, strict: bool, earlier: list[Notice]
+) -> list[Notice]:
+    from pgmio.converters import verified
+
+    place = "standard output" if os.fspath(path) == files.PIPE else files.place_of(path)
+    with events.about(place):
+        data, own = verified.write(model, format)
+    losses = earlier + [loss.within(place) for loss in own]
+    if strict and losses:
+        lines = [f"not written, because --strict forbids {plural(len(losses), 'loss', 'losses')}"]
+        raise PgmioError("\n  ".join([*lines, *map(str, losses)]), place, "loss")
+    with files.writing(path) as stream:
+        stream.write(data)
+    return losses
