@@ -1,0 +1,123 @@
+"""The one way in and out for tables."""
+
+import glob
+import os
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from pgmio.api import files
+from pgmio.core.errors import FileError, OptionError
+from pgmio.core.machine import thread_count
+from pgmio.data import unpacking
+from pgmio.data.memory import MemorySource
+from pgmio.data.options import ReadOptions
+from pgmio.data.parts import PartsSource
+from pgmio.data.source import Opener, TableSource, located
+from pgmio.data.writers import ParquetWriter, TextWriter
+
+_PARQUET = (".parquet", ".pq")
+_TABS = (".tsv", ".tab")
+_IN_FOLDERS = (".csv", *_TABS, *_PARQUET)
+_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".xml", ".html", ".feather")
+_NOT_WRITTEN += (".arrow", ".zip", ".bz2", ".xz", ".zst")  # type: ignore[assignment]
+
+
+def open_table(
+    source: object, read: ReadOptions | None = None, threads: int | None = None
+) -> TableSource:
+    """A path, "-", a folder, a glob or a table in memory, ready to be read in chunks."""
+    read = read or ReadOptions()
+    if isinstance(source, TableSource):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return MemorySource(source, read)
+    place = files.place_of(source)
+    parts = [partial(_open_file, path, read, thread_count(threads)) for path in _paths(source)]
+    return parts[0]() if len(parts) == 1 else PartsSource(parts, place, read)
+
+
+@contextmanager
+def table_writer(path: files.PathLike) -> Iterator[TextWriter | ParquetWriter]:
+    """A writer whose `write` takes Arrow chunks. The file appears only if the block ends well."""
+    suffix = files.suffix_of(path)
+    if suffix in _NOT_WRITTEN:
+        message = f"tables are written as .csv, .tsv or .parquet, not as {suffix}"
+        raise OptionError(message, files.place_of(path))
+    with files.writing(path) as stream:
+        separator = "\t" if suffix in _TABS else ","
+        writer = ParquetWriter(stream) if suffix in _PARQUET else TextWriter(stream, separator)
+        try:
+            yield writer
+        except BaseException:
+            with suppress(OSError):
+                writer.close()
+            raise
+        writer.close()
+
+
+def _paths(source: files.PathLike) -> list[str]:
+    """The files of a table, in the order of their names: part-2 before part-10."""
+    from pgmio.data.states import natural_order
+
+    given = os.fspath(source)
+    path = os.path.expanduser(given)
+    if given != files.PIPE and os.path.isdir(path):
+        found = [str(file) for file in _tables_in(Path(path))]
+        if not found:
+            raise FileError("this folder holds no CSV or Parquet files", given)
+    elif not os.path.exists(path) and any(sign in path for sign in "*?["):
+        found = [name for name in glob.glob(path, recursive=True) if os.path.isfile(name)]
+        if not found:
+            raise FileError("no file matches this pattern", given)
+    else:
+        return [given]
+    return sorted(found, key=natural_order)
+
+
+def _tables_in(folder: Path) -> Iterator[Path]:
+    for file in folder.rglob("*"):
+        # Spark and its kin keep their records in names that begin so.
+        hidden = any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+        if not hidden and files.suffix_of(file) in _IN_FOLDERS and file.is_file():
+            yield file
+
+
+def _open_file(path: str, read: ReadOptions, threads: int) -> TableSource:
+    """Content decides the format, not the suffix."""
+    place = files.place_of(path)
+    opener: Opener = partial(files.reading, path)
+    with located(place):
+        with opener() as stream:
+            if path == files.PIPE or not stream.seekable():
+                opener = _Copy(iter(partial(stream.read, 1 << 20), b""), place).open
+        with opener() as stream:
+            start = next(unpacking.blocks(stream), b"")
+            if start.startswith(b"PAR1") and unpacking.is_gzip(stream):
+                opener = _Copy(unpacking.blocks(stream), place).open
+        if start.startswith(b"PAR1"):
+            from pgmio.data.parquet import ParquetSource
+
+            return ParquetSource(opener, place, read)
+        from pgmio.data.delimited import DelimitedSource
+
+        return DelimitedSource(opener, place, read, threads)
+
+
+class _Copy:
+    """A nameless scratch copy of what can be read only once, such as a pipe."""
+
+    def __init__(self, blocks: Iterable[bytes], place: str) -> None:
+        self._place = place
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._file.writelines(blocks)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        self._file.seek(0)
+        yield self._file

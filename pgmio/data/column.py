@@ -1,0 +1,133 @@
+"""One column's distinct values, and what each is: empty, a number, or a word."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pgmio.core.arrays import Flags, Floats, Ints
+from pgmio.core.text import quote
+from pgmio.data import cells
+from pgmio.data.gathering import RawColumn
+
+MOST_NUMBER_STATES = 12
+_GLANCE = 2_000
+
+
+class Column:
+    """Arrays other than `index` and `weights` have one entry for each distinct text.
+
+    rows: the rows of the table that count, or None for all. `weights` are theirs.
+    """
+
+    def __init__(
+        self, raw: RawColumn, blanks: cells.Blanks, rows: Ints | None, weights: Floats
+    ) -> None:
+        self.raw, self.name, self.blanks, self.weights = raw, raw.name, blanks, weights
+        self.where = f"column {quote(raw.name)}"
+        self.texts, index = raw.load()
+        self.index: Ints = index if rows is None else index[rows]
+
+    @cached_property
+    def cell_counts(self) -> Ints:
+        return np.bincount(self.index, minlength=len(self.texts))
+
+    @cached_property
+    def counts(self) -> Floats:
+        """The cases with each text. Weights that are not counts of rows say nothing about that."""
+        weights = self.weights
+        if not weights.strides[0] or (weights != np.round(weights)).any():
+            return self.cell_counts.astype(np.float64)
+        return np.bincount(self.index, weights, len(self.texts)).astype(np.float64)
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """NaN for what is not a number."""
+        if len(self.texts) > 50 * _GLANCE:  # do not parse millions of names one by one
+            glance = self.texts.take(np.linspace(0, len(self.texts) - 1, _GLANCE).astype(np.int64))
+            if np.isnan(cells.numbers(glance, self.raw.decimal)).mean() > 0.9:
+                return np.full(len(self.texts), np.nan)
+        return cells.numbers(self.texts, self.raw.decimal)
+
+    @cached_property
+    def empty(self) -> Flags:
+        """Which texts stand for an empty cell. A declared state beats a usual spelling."""
+        blanks = self.blanks
+        usual = blanks.usual and not self.raw.declares
+        empty = np.isin(self.numbers, blanks.numbers)
+        words = np.flatnonzero(np.isnan(self.numbers))
+        if len(words) > 50 * _GLANCE:
+            words = words[np.argsort(-self.cell_counts[words], kind="stable")[:_GLANCE]]
+        marks, others = [], 0
+        for i, text in zip(words, self.tidy_texts(words), strict=True):
+            if not text or text in blanks.texts or (usual and text in cells.USUAL_NA):
+                empty[i] = True
+            elif cells.is_placeholder(text):
+                marks.append(i)
+            else:
+                others += bool(self.cell_counts[i])
+        numbers = np.count_nonzero(~np.isnan(self.numbers) & (self.cell_counts > 0))
+        if usual and numbers and (not others or numbers > max(others, MOST_NUMBER_STATES)):
+            empty[marks] = True
+        return empty
+
+    @cached_property
+    def filled(self) -> Ints:
+        """The texts that are in some row and are not empty."""
+        return np.flatnonzero((self.cell_counts > 0) & ~self.empty)
+
+    @cached_property
+    def has_empty_cells(self) -> bool:
+        return bool(self.cell_counts[self.empty].any())
+
+    @cached_property
+    def words(self) -> Ints:
+        """Those of `filled` that are not numbers."""
+        return self.filled[np.isnan(self.numbers[self.filled])]
+
+    @cached_property
+    def levels(self) -> tuple[Floats, Ints]:
+        """The distinct numbers in order, and each text's position among them, or else -1."""
+        at = self.filled[~np.isnan(self.numbers[self.filled])]
+        values, inverse = np.unique(self.numbers[at], return_inverse=True)
+        rank = np.full(len(self.texts), -1, np.int32)
+        rank[at] = inverse
+        return values, rank
+
+    @cached_property
+    def has_codes(self) -> bool:
+        """Whether there are digits with a leading zero, in a column of whole numbers."""
+        values = self.levels[0]
+        if (values != np.floor(values)).any() or values.min(initial=0) < 0:
+            return False
+        texts = self.texts.take(self.filled)
+        if len(texts) > _GLANCE:
+            texts = texts.filter(pc.starts_with(pc.utf8_ltrim_whitespace(texts), "0"))
+        return any(cells.is_code(text.strip()) for text in texts.to_pylist())
+
+    @cached_property
+    def is_measurement(self) -> bool:
+        """Whether there are too many numbers to be states, and at most a few stray words."""
+        numbers, words = len(self.levels[0]), len(self.words)
+        if self.raw.declares or numbers <= MOST_NUMBER_STATES or self.has_codes:
+            return False
+        share = self.counts[self.words].sum() / self.counts[self.filled].sum()
+        fractions = (self.levels[0] % 1 > 0).any() if np.isfinite(self.levels[0]).all() else True
+        return bool(words <= 3 or share <= 0.1 or (fractions and words < numbers))
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """Enough of the different texts to judge them by."""
+        step = max(1, len(self.filled) // _GLANCE)
+        return self.tidy_texts(self.filled[::step])
+
+    @cached_property
+    def name_words(self) -> list[str]:
+        """The words of the name in lower case: "PassengerId" has "passenger" and "id"."""
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
+        return re.findall(r"[^\W_]+|#", spaced.lower()) or [""]
+
+    def tidy_texts(self, at: Ints) -> list[str]:
+        return [cells.tidy(text) for text in self.texts.take(pa.array(at)).to_pylist()]

@@ -1,0 +1,129 @@
+"""Reading a whole table into compact form: for each column, its texts and a small index per row."""
+
+import tempfile
+import weakref
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from pgmio.core import events, limits
+from pgmio.core.arrays import Floats, Ints
+from pgmio.core.errors import FileError
+from pgmio.data.arrays import distinct
+from pgmio.data.source import HEADING, UNDECLARED, TableSource, decimal_of, mark_of
+from pgmio.data.weights import row_weights
+
+_SHELF_AFTER = 1 << 27  # bytes of texts held in memory before further ones go to a scratch file
+_WORTH_SHELVING = 1 << 16
+
+
+class _Shelf:
+    """Keeps columns of many different texts, which do not shrink, in a nameless scratch file."""
+
+    def __init__(self) -> None:
+        self._held = 0
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def put(self, texts: pa.Array, index: Ints) -> "tuple[pa.Array, Ints] | tuple[int, int]":
+        self._held += texts.nbytes
+        if self._held < _SHELF_AFTER or texts.nbytes < _WORTH_SHELVING:
+            return texts, index
+        batch = pa.record_batch({"": pa.DictionaryArray.from_arrays(index, texts, safe=False)})
+        try:
+            start = self._file.seek(0, 2)
+            with pa.ipc.new_stream(self._file, batch.schema) as stream:
+                stream.write(batch)
+            return start, self._file.tell() - start
+        except OSError as error:
+            message = f"no room for scratch data ({error.strerror}); set TMPDIR to a larger disk"
+            raise FileError(message) from None
+
+    def get(self, piece: "tuple[pa.Array, Ints] | tuple[int, int]") -> tuple[pa.Array, Ints]:
+        first, second = piece
+        if not isinstance(second, int):
+            return first, second
+        self._file.seek(first)
+        array = pa.ipc.open_stream(self._file.read(second)).read_next_batch().column(0)
+        return array.dictionary, array.indices.to_numpy()
+
+
+class RawColumn:
+    """A column before anything is decided about it.
+
+    declares: whether its texts are states that the table declares, in their order.
+    """
+
+    def __init__(self, field: pa.Field, decimal: str, shelf: _Shelf) -> None:
+        self.name: str = field.name
+        self.type = field.type
+        self.decimal = decimal
+        heading = mark_of(field, HEADING)
+        self.unnamed = heading is not None and not heading.strip()
+        # polars orders a Categorical as its values happened to come, unlike an Enum.
+        incidental = (UNDECLARED, b"_PL_CATEGORICAL")
+        self.declares = pa.types.is_dictionary(field.type) and not any(
+            key.startswith(incidental) for key in field.metadata or ()
+        )
+        self._shelf = shelf
+        self._pieces: list[tuple[pa.Array, Ints] | tuple[int, int]] = []
+
+    def add(self, array: pa.Array) -> None:
+        texts, index = distinct(array)
+        self._pieces.append(self._shelf.put(texts, index.astype(_index_type(len(texts)))))
+
+    def load(self) -> tuple[pa.Array, Ints]:
+        """Each text once, in order of appearance, and each row's position among them.
+
+        A null is the text "".
+        """
+        pieces = [self._shelf.get(piece) for piece in self._pieces]
+        null = pa.array([""], pa.large_string())
+        parts = [part for texts, _ in pieces for part in (texts.cast(null.type), null)]
+        merged = pa.concat_arrays(parts).dictionary_encode()
+        moved = merged.indices.to_numpy().astype(_index_type(len(merged.dictionary)))
+        starts = np.cumsum([0] + [len(texts) + 1 for texts, _ in pieces])
+        indexes = [moved[at:].take(index) for at, (_, index) in zip(starts, pieces, strict=False)]
+        return merged.dictionary, np.concatenate(indexes)
+
+    def release(self) -> None:
+        self._pieces.clear()
+
+
+@dataclass
+class Gathered:
+    columns: dict[int, RawColumn]  # by position in the table
+    weights: Floats
+
+
+def gather(source: TableSource, wanted: list[int], weights_at: int | None) -> Gathered:
+    columns: dict[int, RawColumn] = {}
+    weights: list[Floats] = []
+    shelf, rows = _Shelf(), 0
+    for chunk in source:
+        size = (source.rows or rows + chunk.num_rows) * len(wanted)
+        limits.DATA_CELLS.check(size, source.place, "learn from a sample, --drop columns")
+        for i in wanted:
+            if not rows:
+                field = chunk.schema.field(i)
+                columns[i] = RawColumn(field, decimal_of(field, source.read), shelf)
+            columns[i].add(chunk.column(i))
+        if weights_at is not None:
+            field = chunk.schema.field(weights_at)
+            decimal = decimal_of(field, source.read)
+            with events.about(source.place):
+                weights.append(row_weights(chunk.column(weights_at), field.name, decimal, rows))
+        rows += chunk.num_rows
+        events.progress("Reading the table", source.fraction)
+    return Gathered(columns, np.concatenate(weights) if weights else np.ones(rows))
+
+
+def _index_type(most: int) -> type[np.int8] | type[np.int16] | type[np.int32]:
+    return np.int8 if most < 2**7 else np.int16 if most < 2**15 else np.int32

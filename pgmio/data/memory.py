@@ -1,0 +1,123 @@
+"""Tables that are already in memory: pandas, polars, Arrow, and plain Python."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pgmio.core.errors import DataError
+from pgmio.core.text import plural, quote
+from pgmio.data.options import ReadOptions
+from pgmio.data.source import TableSource, batches, column_names, named_schema
+from pgmio.model.variable import state_name
+
+
+class MemorySource(TableSource):
+    def __init__(self, table: object, read: ReadOptions) -> None:
+        super().__init__("", read)
+        arrow = _to_arrow(table)
+        self.names = column_names(arrow.schema.names)
+        if self.names != arrow.schema.names:
+            arrow = pa.Table.from_arrays(arrow.columns, schema=named_schema(arrow.schema))
+        self.table = arrow
+        self.rows = arrow.num_rows
+
+    def chunks(self) -> Iterator[pa.RecordBatch]:
+        return batches(self.table)
+
+
+def _to_arrow(table: Any) -> pa.Table:
+    if isinstance(table, pa.Table):
+        return table
+    library = type(table).__module__.partition(".")[0]
+    if library in ("pandas", "polars") and hasattr(table, "to_frame"):
+        table = table.to_frame()
+    if hasattr(table, "iloc") and hasattr(table, "items") and not hasattr(table, "dask"):
+        return _from_pandas(table)
+    if library == "polars" and hasattr(table, "collect"):
+        table = table.collect()
+    if hasattr(table, "__arrow_c_stream__"):
+        return pa.table(table)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        table = {name: table[name] for name in table.dtype.names}
+    if isinstance(table, Sequence) and all(isinstance(row, Mapping) for row in table):
+        names = dict.fromkeys(name for row in table for name in row)
+        table = {name: [row.get(name) for row in table] for name in names}
+    if isinstance(table, Mapping):
+        return _from_columns(table)
+    raise DataError(
+        "expected a table with named columns (a path, a pandas, polars or Arrow table, a mapping "
+        f"of columns, or a list of rows as mappings), not {type(table).__name__}"
+    )
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """Column by column, because Arrow's own way is slow to start and refuses mixed columns."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    columns = [(name, frame.index.get_level_values(name)) for name in levels]
+    columns.extend(frame.items())
+    names = [
+        " ".join(map(state_name, name)) if isinstance(name, tuple) else state_name(name)
+        for name, _ in columns
+    ]
+    return pa.Table.from_arrays([_from_series(series) for _, series in columns], names)
+
+
+def _from_series(series: Any) -> pa.Array:
+    values = series.values
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and values.dtype.isnative:
+        return pa.array(values)  # NaN stays NaN, which every reader of chunks takes as empty
+    if hasattr(values, "categories"):
+        codes = np.ascontiguousarray(values.codes)
+        states = _from_series(values.categories)
+        if isinstance(states, pa.ChunkedArray):
+            states = states.combine_chunks()
+        kind = pa.dictionary(pa.from_numpy_dtype(codes.dtype), states.type, values.ordered)
+        buffers = [pa.py_buffer(np.packbits(codes >= 0, bitorder="little")), pa.py_buffer(codes)]
+        return pa.DictionaryArray.from_buffers(kind, len(codes), buffers, states)
+    if series.dtype.name.startswith(("interval", "period")):
+        return _from_objects(series)
+    if hasattr(values, "__arrow_array__"):
+        return values.__arrow_array__()
+    return _from_values(series)
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pa.Table:
+    arrays = []
+    for name, values in columns.items():
+        where = f"column {quote(name)}"
+        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+            raise DataError(f"must be a list of values, not {quote(values)}", where)
+        arrays.append(_from_series(values) if hasattr(values, "iloc") else _from_values(values))
+        if len(arrays[-1]) != len(arrays[0]):
+            has = plural(len(arrays[-1]), "value")
+            raise DataError(f"has {has}, but the first column has {len(arrays[0]):,}", where)
+    return pa.Table.from_arrays(arrays, [state_name(name) for name in columns])
+
+
+def _from_values(values: Any) -> pa.Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if not hasattr(values, "__len__"):
+        values = list(values)
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return _from_objects(values)
+
+
+def _from_objects(values: Iterable[Any]) -> pa.Array:
+    """A column of mixed types, as text."""
+    texts = (None if value is None else state_name(value) for value in values)
+    return pa.array(
+        [
+            None if text is None or _is_nan(value, text) else text.encode(errors="replace")
+            for value, text in zip(values, texts, strict=True)
+        ],
+        pa.string(),
+    )
+
+
+def _is_nan(value: object, text: str) -> bool:
+    return not isinstance(value, str) and text in ("nan", "<NA>", "NaT")
