@@ -36,6 +36,7 @@ class Limit(NamedTuple):
             )
 
 
+GRAPH_CELLS = Limit("GRAPH_CELLS", 10_000_000, "cells on the way to a decision graph")
 MODEL_BYTES = Limit("MODEL_BYTES", 500_000_000, "bytes in a model file")
 NESTING = Limit("NESTING", 100, "levels of nesting")
 STATES = Limit("STATES", 100_000, "states")
