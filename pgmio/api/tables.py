@@ -14,23 +14,32 @@ from pgmio.api import files
 from pgmio.core.errors import FileError, OptionError
 from pgmio.core.machine import thread_count
 from pgmio.data import unpacking
+from pgmio.data.formats import needs_seeking, open_source
 from pgmio.data.memory import MemorySource
 from pgmio.data.options import ReadOptions
 from pgmio.data.parts import PartsSource
 from pgmio.data.source import Opener, TableSource, located
+from pgmio.data.states import natural_order
 from pgmio.data.writers import ParquetWriter, TextWriter
 
 _PARQUET = (".parquet", ".pq")
 _TABS = (".tsv", ".tab")
 _IN_FOLDERS = (".csv", *_TABS, *_PARQUET)
-_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".xml", ".html", ".feather")
-_NOT_WRITTEN += (".arrow", ".zip", ".bz2", ".xz", ".zst")  # type: ignore[assignment]
+_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".xml", ".html", ".feather"}
+_NOT_WRITTEN |= {".arrow", ".zip", ".bz2", ".xz", ".zst"}
 
 
 def open_table(
-    source: object, read: ReadOptions | None = None, threads: int | None = None
+    source: object,
+    read: ReadOptions | None = None,
+    threads: int | None = None,
+    *,
+    aligned: bool = False,
 ) -> TableSource:
-    """A path, "-", a folder, a glob or a table in memory, ready to be read in chunks."""
+    """A path, "-", a folder, a glob or a table in memory, ready to be read in chunks.
+
+    aligned: keep rows of empty cells that stand between others, for output with a row for each.
+    """
     read = read or ReadOptions()
     if isinstance(source, TableSource):
         return source
@@ -38,7 +47,9 @@ def open_table(
         return MemorySource(source, read)
     place = files.place_of(source)
     parts = [partial(_open_file, path, read, thread_count(threads)) for path in _paths(source)]
-    return parts[0]() if len(parts) == 1 else PartsSource(parts, place, read)
+    table = parts[0]() if len(parts) == 1 else PartsSource(parts, place, read)
+    table.aligned = aligned
+    return table
 
 
 @contextmanager
@@ -62,8 +73,6 @@ def table_writer(path: files.PathLike) -> Iterator[TextWriter | ParquetWriter]:
 
 def _paths(source: files.PathLike) -> list[str]:
     """The files of a table, in the order of their names: part-2 before part-10."""
-    from pgmio.data.states import natural_order
-
     given = os.fspath(source)
     path = os.path.expanduser(given)
     if given != files.PIPE and os.path.isdir(path):
@@ -96,28 +105,28 @@ def _open_file(path: str, read: ReadOptions, threads: int) -> TableSource:
             if path == files.PIPE or not stream.seekable():
                 opener = _Copy(iter(partial(stream.read, 1 << 20), b""), place).open
         with opener() as stream:
-            start = next(unpacking.blocks(stream), b"")
-            if start.startswith(b"PAR1") and unpacking.is_gzip(stream):
+            start = unpacking.first_block(stream)
+            if needs_seeking(start) and unpacking.is_gzip(stream):
                 opener = _Copy(unpacking.blocks(stream), place).open
-        if start.startswith(b"PAR1"):
-            from pgmio.data.parquet import ParquetSource
-
-            return ParquetSource(opener, place, read)
-        from pgmio.data.delimited import DelimitedSource
-
-        return DelimitedSource(opener, place, read, threads)
+        return open_source(opener, start, place, read, threads)
 
 
 class _Copy:
     """A nameless scratch copy of what can be read only once, such as a pipe."""
 
     def __init__(self, blocks: Iterable[bytes], place: str) -> None:
-        self._place = place
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._file.writelines(blocks)
+        for block in blocks:
+            try:
+                while block:
+                    block = block[self._file.write(block) :]
+            except OSError as error:
+                message = f"no room for a scratch copy ({error.strerror}); set TMPDIR elsewhere"
+                raise FileError(message, place) from None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         self._file.seek(0)
-        yield self._file
+        with open(self._file.fileno(), "rb", closefd=False) as copy:
+            yield copy

@@ -132,7 +132,8 @@ def no_reading_code(column: Column) -> float | None:
         nines = re.fullmatch(r"-?9{2,}(\.9+|\.0)|-9\.0", repr(code)) is not None
         only_negative = end == 0 and code < 0 <= others[0]
         frequent = counts[end] >= max(3, 0.005 * counts.sum()) and len(values) > MOST_NUMBER_STATES
-        if nines and (gap > spread / 2 or (only_negative and code < -9)):
+        by_chance = code == 99 and counts[end] < 2 and gap < 2 * spread
+        if nines and not by_chance and (gap > spread / 2 or (only_negative and code < -9)):
             return code
         apart = gap > spread or (only_negative and gap > 20 * spread / len(others))
         if frequent and apart and code != 0 and code.is_integer():

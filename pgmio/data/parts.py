@@ -26,6 +26,7 @@ class PartsSource(TableSource):
         for i, opened in enumerate(self.parts):
             part = opened() if i else self._first
             self._check_columns(part)
+            part.aligned = self.aligned
             for chunk in part.located_chunks():
                 self.fraction = (i + part.fraction) / len(self.parts)
                 yield chunk if part.names == self.names else chunk.select(self.names)

@@ -36,6 +36,7 @@ class TableSource(ABC):
     place: how messages name the table; empty for one in memory.
     rows: the number of rows, where that is known without reading them.
     fraction: how much of the table the latest chunk completes.
+    aligned: whether rows of empty cells between others stay, so that output lines up with input.
     notes: how the table was read, for a person and for JSON; whole after one pass.
     """
 
@@ -45,6 +46,7 @@ class TableSource(ABC):
         self.names: list[str] = []
         self.rows: int | None = None
         self.fraction = 0.0
+        self.aligned = False
         self.notes: dict[str, Any] = {}
         self._said: set[Notice] = set()
 
