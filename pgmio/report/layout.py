@@ -1,0 +1,204 @@
+"""Lays out a model's graph: boxes of any size in layers, and arcs that go round them.
+
+Lengths are pixels, and y grows downwards.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from pgmio.model import Model
+from pgmio.report.layers import Layers, Links, ordered, placed, ranks
+
+Point = tuple[float, float]
+Arc = tuple[str, str]
+Route = list[Point]  # a start, then two controls and an end for each cubic Bézier piece
+
+_EDITOR_NODE = (110.0, 50.0)
+_SCREEN = (1400.0, 850.0)
+_LANE = 12.0  # what an arc takes up when it passes through a layer
+_PORT_STEP = 13.0
+_ARROW_RUN = 9.0  # an arc ends straight, so that its head sits square on the box
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @property
+    def centre(self) -> Point:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+
+class Layout(NamedTuple):
+    width: float
+    height: float
+    boxes: dict[str, Box]
+    routes: dict[Arc, Route]
+
+    def moved(self, dx: float, dy: float) -> "Layout":
+        boxes = {name: b._replace(x=b.x + dx, y=b.y + dy) for name, b in self.boxes.items()}
+        routes = {arc: [(x + dx, y + dy) for x, y in own] for arc, own in self.routes.items()}
+        return self._replace(boxes=boxes, routes=routes)
+
+    def transposed(self) -> "Layout":
+        boxes = {name: Box(b.y, b.x, b.height, b.width) for name, b in self.boxes.items()}
+        routes = {arc: [(y, x) for x, y in route] for arc, route in self.routes.items()}
+        return Layout(self.height, self.width, boxes, routes)
+
+    @property
+    def zoom(self) -> float:
+        """The scale at which all of it shows on a laptop's screen."""
+        return min(_SCREEN[0] / self.width, _SCREEN[1] / self.height, 1)
+
+
+class Spacing(NamedTuple):
+    """
+    beside, between: the least room between boxes of one layer, and between layers.
+    aspect: the width for each unit of height to aim for. Layers that are too wide are wrapped.
+    """
+
+    beside: float = 22
+    between: float = 46
+    aspect: float = _SCREEN[0] / _SCREEN[1]
+
+
+def positions(model: Model) -> dict[str, Point]:
+    """The centre of each variable, for an editor that draws nodes of about 110 x 50."""
+    layout = layered(model, dict.fromkeys(model.variables, _EDITOR_NODE), Spacing(30, 50))
+    return {name: box.centre for name, box in layout.moved(30, 30).boxes.items()}
+
+
+def layered(model: Model, sizes: Mapping[str, Point], spacing: Spacing) -> Layout:
+    """Parents above children. Unconnected parts are laid out apart, and set in rows."""
+    area = sum((w + spacing.beside) * (h + spacing.between) for w, h in sizes.values())
+    most = max(math.sqrt(area * spacing.aspect), _SCREEN[1] * min(spacing.aspect, 1.4))
+    parts = [_Part(model, names, sizes, spacing, most).layout() for names in _components(model)]
+    parts.sort(key=lambda part: -len(part.boxes))
+    most = max(most, *(part.width for part in parts))
+    boxes, routes = {}, {}
+    x = y = width = height = 0.0
+    for part in parts:
+        if x + part.width > most:
+            x, y = 0, height + spacing.between
+        moved = part.moved(x, y)
+        boxes.update(moved.boxes)
+        routes.update(moved.routes)
+        width, height = max(width, x + part.width), max(height, y + part.height)
+        x += part.width + spacing.beside
+    return Layout(width, height, {name: boxes[name] for name in model.variables}, routes)
+
+
+def curve(start: Point, end: Point) -> Route:
+    """The piece that leaves `start` downwards and reaches `end` from above, without its start."""
+    middle = (start[1] + end[1]) / 2
+    return [(start[0], middle), (end[0], middle), end]
+
+
+def _components(model: Model) -> Iterator[list[str]]:
+    """The connected parts, each with parents first."""
+    neighbours = {name: list(model.parents(name)) for name in model.variables}
+    for parent, child in model.arcs:
+        neighbours[parent].append(child)
+    unseen = {name: i for i, name in enumerate(model.topological_order)}
+    for name in model.variables:
+        if name in unseen:
+            found = [(unseen.pop(name), name)]
+            for _, member in found:
+                found += [(unseen.pop(n), n) for n in neighbours[member] if n in unseen]
+            yield [member for _, member in sorted(found)]
+
+
+class _Part:
+    """A connected graph. A parent's long arcs share one trunk, with a bend in each layer."""
+
+    def __init__(
+        self,
+        model: Model,
+        names: list[str],
+        sizes: Mapping[str, Point],
+        spacing: Spacing,
+        most: float,
+    ) -> None:
+        self.names, self.spacing = names, spacing
+        self.sizes = [sizes[name] for name in names]
+        number = {name: v for v, name in enumerate(names)}
+        parents = [[number[parent] for parent in model.parents(name)] for name in names]
+        self.children: Links = [[] for _ in names]
+        for v, own in enumerate(parents):
+            for u in own:
+                self.children[u].append(v)
+        widths = [width + spacing.beside for width, _ in self.sizes]
+        self.rank = ranks(parents, self.children, widths, most)
+        self.trunks = [self._trunk(v) for v in range(len(names))]
+        self.above: Links = [[] for _ in self.rank]
+        self.below: Links = [[] for _ in self.rank]
+        for v, trunk in enumerate(self.trunks):
+            branches = [(trunk[self.rank[u] - self.rank[v] - 1], u) for u in self.children[v]]
+            for upper, lower in (*pairwise(trunk), *branches):
+                self.below[upper].append(lower)
+                self.above[lower].append(upper)
+        layers: Layers = [[] for _ in range(max(self.rank) + 1)]
+        for v, rank in enumerate(self.rank):
+            layers[rank].append(v)
+        self.layers = ordered(layers, self.above, self.below)
+        widths += [_LANE] * (len(self.rank) - len(names))
+        self.x = placed(self.layers, self.above, self.below, widths, len(names))
+        self.bands = self._bands()
+
+    def _trunk(self, v: int) -> list[int]:
+        """The node, and a new bend in each layer before its farthest child's."""
+        first = len(self.rank)
+        self.rank += range(
+            self.rank[v] + 1, max((self.rank[u] for u in self.children[v]), default=0)
+        )
+        return [v, *range(first, len(self.rank))]
+
+    def _bands(self) -> list[Point]:
+        """Each layer's top and bottom. Arcs that run far sideways get more room to do so."""
+        bands, top, between = [], 0.0, self.spacing.between
+        for layer in self.layers:
+            bottom = top + max(self.sizes[v][1] for v in layer if v < len(self.names))
+            bands.append((top, bottom))
+            sideways = sum(abs(self.x[u] - self.x[v]) for v in layer for u in self.below[v])
+            top = bottom + min(max(between, 1.2 * math.sqrt(sideways)), 4 * between)
+        return bands
+
+    def layout(self) -> Layout:
+        boxes = [
+            Box(x - width / 2, (sum(self.bands[rank]) - height) / 2, width, height)
+            for (width, height), x, rank in zip(self.sizes, self.x, self.rank, strict=False)
+        ]
+        exits = [self._ports(box, self.below[v]) for v, box in enumerate(boxes)]
+        entries = [self._ports(box, self.above[v]) for v, box in enumerate(boxes)]
+        routes = {}
+        for v, trunk in enumerate(self.trunks):
+            for u in self.children[v]:
+                path = [*trunk[: self.rank[u] - self.rank[v]], u]
+                start = exits[v][path[1]], boxes[v].y + boxes[v].height
+                end = entries[u][path[-2]], boxes[u].y
+                routes[self.names[v], self.names[u]] = self._route(path, start, end)
+        left = min(*self.x, *(box.x for box in boxes))
+        right = max(*self.x, *(box.x + box.width for box in boxes))
+        named = dict(zip(self.names, boxes, strict=True))
+        return Layout(right - left, self.bands[-1][1], named, routes).moved(-left, 0)
+
+    def _ports(self, box: Box, neighbours: list[int]) -> dict[int, float]:
+        """Where on the box's side the arc for each neighbour meets it."""
+        step = min(_PORT_STEP, 0.75 * box.width / max(len(neighbours), 1))
+        first = box.centre[0] - step * (len(neighbours) - 1) / 2
+        return {
+            u: first + i * step for i, u in enumerate(sorted(neighbours, key=self.x.__getitem__))
+        }
+
+    def _route(self, path: list[int], start: Point, end: Point) -> Route:
+        """Straight down within a layer's band, where the boxes are, and curved between bands."""
+        points = [start, (start[0], self.bands[self.rank[path[0]]][1])]
+        for bend in path[1:-1]:
+            points += [(self.x[bend], y) for y in self.bands[self.rank[bend]]]
+        top = self.bands[self.rank[path[-1]]][0]
+        points += [(end[0], min(top, end[1] - _ARROW_RUN)), end]
+        return [start, *(p for a, b in pairwise(points) if a != b for p in curve(a, b))]
