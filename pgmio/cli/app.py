@@ -14,7 +14,15 @@ from pgmio.core import VERSION
 from pgmio.core.errors import FileError, OptionError
 
 # Each is a module of this package with a function of the same name.
-COMMANDS = ("validate",)
+COMMANDS = (
+    "infer",
+    "explain",
+    "predict",
+    "score",
+    "sample",
+    "validate",
+    "info",
+)
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141

@@ -11,6 +11,9 @@ ModelPath = Annotated[
 DataPath = Annotated[
     str, typer.Argument(metavar="DATA", help="A table: a file, a folder or glob of files, or -.")
 ]
+TableOut = Annotated[
+    str, typer.Option("--out", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file, or -.")
+]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of every random choice.")]
 
 
@@ -25,3 +28,7 @@ class Resources:
             metavar="SIZE", help="Refuse work that needs more, as in 2GB. Default: half of all."
         ),
     ] = None
+
+
+def written_to(out: str) -> str:
+    return "standard output" if out == "-" else out

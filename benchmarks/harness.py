@@ -1,0 +1,52 @@
+"""What the benchmarks share: their arguments, timing, and tables in Markdown."""
+
+import argparse
+import statistics
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+
+def parser(description, names):
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("folder", type=Path, help="the public files; see docs/benchmarks.md")
+    made.add_argument("--only", nargs="+", default=names, metavar="NAME", help=" ".join(names))
+    return made
+
+
+def timed(work):
+    """The seconds that `work()` takes, and its result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def median_time(work, cases):
+    """The median seconds of `work` over the cases, and all its results."""
+    seconds, results = zip(*(timed(lambda case=case: work(case)) for case in cases), strict=True)
+    return statistics.median(seconds), results
+
+
+def duration(seconds):
+    for unit, scale in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= scale:
+            return f"{ratio(seconds / scale, '')} {unit}"
+    return f"{ratio(seconds / 1e-9, '')} ns"
+
+
+def ratio(value, sign="x"):
+    return f"{value:,.0f}{sign}" if value >= 10 else f"{value:.1f}{sign}"
+
+
+def print_row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_header(*cells):
+    print()
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def print_versions(*packages):
+    print(", ".join(f"{package} {version(package)}" for package in ("pgmio", *packages)))

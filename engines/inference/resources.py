@@ -1,0 +1,24 @@
+"""The threads and memory that inference may use."""
+
+from typing import NamedTuple
+
+from pgmio.core.errors import TooLargeError
+from pgmio.core.machine import memory_budget, thread_count
+from pgmio.core.text import byte_size
+
+
+class Resources(NamedTuple):
+    threads: int
+    memory: int
+
+    @classmethod
+    def of(cls, threads: int | None = None, max_memory: float | str | None = None) -> "Resources":
+        return cls(thread_count(threads), memory_budget(max_memory))
+
+    def require(self, size: float, cause: str) -> None:
+        """Refuse work that needs `size` bytes, if that is too much."""
+        if size > self.memory:
+            raise TooLargeError(
+                f"this needs {byte_size(size)} of memory, and the limit is "
+                f"{byte_size(self.memory)}: {cause}. Ask a smaller question, or raise --max-memory"
+            )

@@ -1,0 +1,70 @@
+"""Running totals of how well a model fits rows, and how well it predicts their class."""
+
+from typing import Any
+
+import numpy as np
+
+from pgmio.core.arrays import Floats, Ints
+from pgmio.core.text import shortest
+from pgmio.data.dataset import UNOBSERVED
+from pgmio.engines.inference.solver import Solver
+from pgmio.model import Variable
+
+
+def posteriors_of(solver: Solver, codes: Ints, target: int) -> Floats:
+    """The target's posterior for each row, from the row's other cells."""
+    hidden = codes.copy()
+    hidden[target] = UNOBSERVED
+    return solver.predict(hidden, target)
+
+
+class Tally:
+    """Rows count by their weights. Rows without a class are left out of the target's figures."""
+
+    def __init__(self, target: Variable | None) -> None:
+        self._target = target
+        self._rows = self._impossible = self._log_likelihood = 0.0
+        self._classified = self._log_loss = 0.0
+        states = 0 if target is None else len(target.states)
+        self._confusion = np.zeros((states, states))
+
+    def add_rows(self, log_p: Floats, weights: Floats) -> None:
+        possible = log_p > -np.inf
+        self._rows += weights.sum()
+        self._impossible += weights[~possible].sum()
+        self._log_likelihood += (log_p[possible] * weights[possible]).sum()
+
+    def add_predictions(self, posteriors: Floats, classes: Ints, weights: Floats) -> None:
+        known = (classes != UNOBSERVED) & (weights > 0)
+        posteriors, classes, weights = posteriors[known], classes[known], weights[known]
+        self._classified += weights.sum()
+        with np.errstate(divide="ignore"):
+            self._log_loss -= (np.log(posteriors[np.arange(len(classes)), classes]) * weights).sum()
+        # An impossible row has no prediction, and so counts as wrong.
+        np.add.at(
+            self._confusion, (classes, posteriors.argmax(axis=1)), weights * posteriors.any(axis=1)
+        )
+
+    def summary(self) -> dict[str, Any]:
+        possible = self._rows - self._impossible
+        mean = float(self._log_likelihood / possible) if possible else -np.inf
+        summary = {
+            "rows": shortest(self._rows),
+            "mean_log_likelihood": -np.inf if self._impossible else mean,
+            "mean_over_possible_rows": mean,
+            "impossible_rows": shortest(self._impossible),
+        }
+        return summary if self._target is None else summary | self.classification()
+
+    def classification(self) -> dict[str, Any]:
+        """`confusion` is true classes x predicted classes, both in the order of `states`."""
+        assert self._target is not None
+        count = self._classified
+        return {
+            "target": self._target.name,
+            "classified_rows": shortest(count),
+            "accuracy": float(np.trace(self._confusion) / count) if count else None,
+            "log_loss": float(self._log_loss / count) if count else None,
+            "states": list(self._target.states),
+            "confusion": [[shortest(cell) for cell in row] for row in self._confusion.tolist()],
+        }

@@ -1,0 +1,248 @@
+"""`Engine`: every question that a model can be asked."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgmio.api.answers import Assignment, Distribution, Explanation, Marginals
+from pgmio.api.evidence import Coded, EvidenceCoder, Given
+from pgmio.api.explain import explanation
+from pgmio.core import events
+from pgmio.core.arrays import Floats, Ints
+from pgmio.core.errors import ImpossibleEvidenceError, OptionError
+from pgmio.core.text import amount, listing, quote
+from pgmio.engines.inference import solver_for
+from pgmio.engines.inference.resources import Resources
+from pgmio.engines.inference.solver import Solver
+from pgmio.model import LatentClass, Model
+from pgmio.model.checks import is_list
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from pgmio.api.batches import Batches
+
+_CELLS_AT_ONCE = 1 << 22
+
+
+def default_target(model: Model) -> str | None:
+    if model.target is None and isinstance(model, LatentClass):
+        return model.latent.name
+    return model.target
+
+
+class Engine:
+    """Answers questions about a model exactly. It plans lazily, and threads may share it.
+
+    In evidence, a scalar is a state, a set is any of its states, a mapping is a likelihood for
+    each state, and None is unobserved. `do` sets a network's variables from outside.
+
+    A table is a path, or a pandas, polars or Arrow table. Methods that take one also take the
+    reading options of `learn`, such as `na` and `weights`.
+    """
+
+    _quick = False
+
+    def __init__(
+        self, model: Model, *, threads: int | None = None, max_memory: float | str | None = None
+    ) -> None:
+        if not isinstance(model, Model):
+            raise OptionError(f"expected a model, such as `pgmio.load` gives, not {quote(model)}")
+        self.model = model
+        self._options: dict[str, Any] = {"threads": threads, "max_memory": max_memory}
+        self._resources = Resources.of(threads, max_memory)
+        self._coder = EvidenceCoder(model)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return solver_for(self.model, self._resources, self._quick)
+
+    @cached_property
+    def _batches(self) -> "Batches":
+        from pgmio.api.batches import Batches
+
+        return Batches(self.model, self._solver, self._resources)
+
+    def posterior(
+        self, variables: str | Sequence[str], evidence: Given = None, *, do: Given = None
+    ) -> Distribution:
+        """One variable's posterior, or the joint posterior of a list of them."""
+        single = isinstance(variables, str)
+        places = [self._coder.place(variables)] if single else self._places(variables)
+        coded = self._coder.code(evidence, do)
+        codes = coded.evidence.codes
+        asked = [v for v, variable, _ in places if codes[v] < 0 and len(variable.states) > 1]
+        log_p, p = self._solver.joint(coded.evidence, asked)
+        log_evidence = self._possible(log_p + coded.log_scale, evidence, do)
+        if len(asked) < len(places):
+            shape = [len(variable.states) for _, variable, _ in places]
+            cells = math.prod(shape)
+            self._resources.require(cells * 8, f"the variables have {amount(cells)} joint states")
+            whole = np.zeros(shape)
+            whole[tuple(slice(None) if v in asked else max(codes[v], 0) for v, _, _ in places)] = p
+            p = whole
+        if self.model.discriminative:
+            self._warn_unless_target([variable.name for _, variable, _ in places])
+        return Distribution([place[1] for place in places], p, log_evidence, not single)
+
+    def marginals(self, evidence: Given = None, *, do: Given = None) -> Marginals:
+        """Every unobserved variable's posterior, in one pass."""
+        answer = self._marginals(self._coder.code(evidence, do), evidence, do)
+        if self.model.discriminative:
+            self._warn_unless_target(list(answer))
+        return answer
+
+    def _marginals(self, coded: Coded, evidence: Given, do: Given) -> Marginals:
+        log_p, p = self._solver.marginals(coded.evidence)
+        log_evidence = self._possible(log_p + coded.log_scale, evidence, do)
+        codes = coded.evidence.codes
+        return Marginals(self._coder.places, codes, self._coder.normalised(p, codes), log_evidence)
+
+    def probability(self, event: Given, evidence: Given = None, *, do: Given = None) -> float:
+        """P(event | evidence). The event is written like evidence."""
+        return math.exp(self._log_probability(event, evidence, do)[0])
+
+    def _log_probability(self, event: Given, evidence: Given, do: Given) -> tuple[float, float]:
+        """The logs of P(event | evidence) and of P(evidence)."""
+        coded = self._coder.code(evidence, do)
+        both = self._coder.refine(coded, event)
+        log_evidence = self._possible(self._log_weight(coded), evidence, do)
+        self._warn_unless_target(list(event or ()))
+        # Rounding must not lift a certain event above 1; only a likelihood above 1 may.
+        ceiling = max(both.log_scale - coded.log_scale, 0.0)
+        return min(self._log_weight(both) - log_evidence, ceiling), log_evidence
+
+    def mpe(self, evidence: Given = None, *, do: Given = None) -> Assignment:
+        """The most probable joint state of all the unobserved variables, latent ones included."""
+        codes = self._coder.code(evidence, do).evidence.codes.tolist()
+        names = [name for name, code in zip(self.model.variables, codes, strict=True) if code < 0]
+        return self._best([self._coder.places[name] for name in names], evidence, do)
+
+    def map(
+        self, variables: str | Sequence[str], evidence: Given = None, *, do: Given = None
+    ) -> Assignment:
+        """The most probable joint state of these variables alone, with the others summed out."""
+        return self._best(self._places(variables), evidence, do)
+
+    def _best(self, places: list[Any], evidence: Given, do: Given) -> Assignment:
+        coded = self._coder.code(evidence, do)
+        states = np.maximum(coded.evidence.codes, 0)
+        codes = coded.evidence.codes.tolist()
+        asked = [v for v, variable, _ in places if codes[v] < 0 and len(variable.states) > 1]
+        log_p, states[asked] = self._solver.best(coded.evidence, asked)
+        log_p = self._possible(log_p + coded.log_scale, evidence, do)
+        best = {variable.name: variable.states[states[v]] for v, variable, _ in places}
+        self._warn_unless_target(list(best))
+        return Assignment(best, log_p, max(self._log_weight(coded), log_p))
+
+    def explain(
+        self, target: str | None = None, evidence: Given = None, *, do: Given = None
+    ) -> Explanation:
+        """The unobserved variables, ranked by how much observing each would tell about `target`."""
+        name, coded = self._target(target), self._coder.code(evidence, do)
+        before = self._marginals(coded, evidence, do)
+        if name not in before:
+            raise OptionError(
+                f"{quote(name)} is given, so nothing is left to tell about it", "target"
+            )
+        self._warn_unless_target([name])
+
+        def given(state: str) -> Marginals:
+            return self._marginals(self._coder.refine(coded, {name: state}), evidence, do)
+
+        return explanation(name, before, given)
+
+    def log_prob(self, table: Any, **reading: Any) -> Floats:
+        """Each row's log-probability, with what it leaves open summed out; -inf if impossible."""
+        return self._batches.log_prob(table, reading)
+
+    def predict(self, table: Any, target: str | None = None, **reading: Any) -> Floats:
+        """The target's posterior for each row, as rows x states. Its own column is ignored.
+
+        The default is the model's target or latent class. An impossible row is all zeros.
+        """
+        return self._batches.predict(table, self._target(target), reading)
+
+    def score(self, table: Any, **reading: Any) -> dict[str, Any]:
+        """How well the model fits the table: what `pgmio score --json` prints."""
+        return self._batches.score(table, reading)
+
+    def sample(
+        self, n: int, evidence: Given = None, *, seed: int = 0, do: Given = None
+    ) -> "pa.Table":
+        """`n` exact and independent draws, as an Arrow table with a column for each variable."""
+        import pyarrow as pa
+
+        from pgmio.data.encoder import decode
+
+        if isinstance(n, Integral):
+            cells = int(n) * len(self.model.variables)
+            self._resources.require(cells * 4, f"the sample has {amount(cells)} cells")
+        variables = tuple(self.model.variables.values())
+        return pa.concat_tables(decode(variables, c) for c in self._draws(n, evidence, seed, do))
+
+    def _draws(self, n: int, evidence: Given, seed: int, do: Given) -> Iterator[Ints]:
+        """The sample in chunks of codes, variables x rows."""
+        for flag, value in (("-n", n), ("--seed", seed)):
+            if not isinstance(value, Integral) or not 0 <= value < 2**63:
+                raise OptionError(f"must be a whole number, at least 0, not {quote(value)}", flag)
+        coded = self._coder.code(evidence, do)
+        step = max(_CELLS_AT_ONCE // len(self.model.variables), 1)
+        for first in range(0, max(n, 1), step):
+            events.progress("Drawing rows", first / max(n, 1))
+            log_p, codes = self._solver.sample(
+                coded.evidence, int(seed), first, int(min(step, n - first))
+            )
+            self._possible(log_p + coded.log_scale, evidence, do)
+            yield codes
+
+    def _target(self, name: str | None) -> str:
+        name = default_target(self.model) if name is None else name
+        if name is None:
+            raise OptionError("this model has no target of its own, so name one", "--target")
+        return self._coder.place(name)[1].name
+
+    def _places(self, variables: Any) -> list[Any]:
+        names = list(variables) if is_list(variables) else [variables]
+        places = [self._coder.place(name) for name in names]
+        if not names or len(set(names)) < len(names):
+            raise OptionError(
+                f"name at least one variable, and each once, not {quote(names)}", "query"
+            )
+        return places
+
+    def _log_weight(self, coded: Coded) -> float:
+        return self._solver.joint(coded.evidence, ())[0] + coded.log_scale
+
+    def _possible(self, log_p: float, evidence: Given, do: Given) -> float:
+        if log_p > -math.inf:
+            return log_p
+        named = [name for name, value in (evidence or {}).items() if value is not None]
+        setting = f", with {listing(do)} set" if do else ""
+        raise ImpossibleEvidenceError(
+            f"the evidence on {listing(named)} is impossible{setting}: its probability is 0"
+        )
+
+    def _warn_unless_target(self, names: list[str]) -> None:
+        if self.model.discriminative and any(name != self.model.target for name in names):
+            message = (
+                f"this model's parameters were fitted to predict {quote(self.model.target)} alone, "
+                "so its answers about other variables can be far off"
+            )
+            events.warn("discriminative", "", message)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), self.model, **self._options), ()
+
+    def __repr__(self) -> str:
+        return f"<Engine for {repr(self.model)[1:]}"
+
+
+class QuickEngine(Engine):
+    """For a process that asks one question: a small one is answered without loading numba."""
+
+    _quick = True

@@ -1,0 +1,147 @@
+"""From evidence by name to the arrays that solvers take."""
+
+import math
+from collections.abc import Mapping, Set
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgmio.core.arrays import Floats, Ints
+from pgmio.core.errors import OptionError
+from pgmio.core.text import quote, unknown
+from pgmio.engines.inference.plan import SUMMED
+from pgmio.engines.inference.solver import Evidence
+from pgmio.model import Model, Variable
+from pgmio.model.checks import is_list
+
+Given = Mapping[str, Any] | None
+
+
+class Coded(NamedTuple):
+    """`log_scale` is the part of the evidence's weight that the arrays leave out."""
+
+    evidence: Evidence
+    log_scale: float
+
+
+class EvidenceCoder:
+    def __init__(self, model: Model) -> None:
+        self._kind = model.kind
+        self.places: dict[str, tuple[int, Variable, int]] = {}  # number, variable, first state
+        self._states: dict[str, tuple[int, dict[str, int]]] = {}
+        first = 0
+        for v, (name, variable) in enumerate(model.variables.items()):
+            self.places[name] = v, variable, first
+            self._states[name] = v, {state: i for i, state in enumerate(variable.states)}
+            first += len(variable.states)
+        self._no_codes = np.full(len(self.places), -1, np.int32)
+        self._no_roles = np.zeros(len(self.places), np.int8)
+        self._ones = np.ones(first)
+        self._cards = np.array([len(variable.states) for variable in model.variables.values()])
+        self._firsts = np.cumsum(self._cards) - self._cards
+
+    def normalised(self, p: Floats, codes: Ints) -> Floats:
+        """A solver's marginals, made to sum to 1 for each variable, the given ones included."""
+        certain = (codes >= 0) | (self._cards == 1)
+        p[(self._firsts + np.maximum(codes, 0))[certain]] = 1
+        p /= np.add.reduceat(p, self._firsts).repeat(self._cards)
+        return p
+
+    def place(self, name: object) -> tuple[int, Variable, int]:
+        if isinstance(name, str) and name in self.places:
+            return self.places[name]
+        raise unknown("variable", name, self.places)
+
+    def code(self, evidence: Given, do: Given = None) -> Coded:
+        codes, roles = self._no_codes.copy(), self._no_roles.copy()
+        if do:
+            for v, state in self._interventions(do):
+                codes[v] = state
+            return self.refine(Coded(Evidence(codes, roles, self._ones), 0.0), evidence)
+        # Plain names of states are the usual case, and this loop is much of a question's time.
+        rest, lookup = {}, self._states
+        code_at, role_at = codes.data, roles.data
+        for name, value in _items(evidence):
+            try:
+                v, states = lookup[name]
+                code_at[v], role_at[v] = states[value], SUMMED
+            except (KeyError, TypeError):
+                rest[name] = value
+        coded = Coded(Evidence(codes, roles, self._ones), 0.0)
+        return self.refine(coded, rest) if rest else coded
+
+    def refine(self, coded: Coded, more: Given) -> Coded:
+        """The evidence with `more` added. Where both speak of a variable, the weights multiply."""
+        codes, roles = coded.evidence.codes.copy(), coded.evidence.roles.copy()
+        likelihoods = coded.evidence.likelihoods.copy()
+        log_scale = coded.log_scale
+        for name, value in _items(more):
+            v, variable, first = self.place(name)
+            weights = state_weights(variable, value)
+            if weights is None:
+                continue
+            own = likelihoods[first : first + len(weights)]
+            if codes[v] >= 0:
+                log_scale += _log(weights[codes[v]])
+                continue
+            weights = weights * own
+            log_scale += _log(weights.max())
+            roles[v] = SUMMED
+            if np.count_nonzero(weights) > 1 or (isinstance(value, Mapping) and weights.any()):
+                own[:] = weights / weights.max()
+            else:
+                own[:], codes[v] = 1.0, weights.argmax()
+        return Coded(Evidence(codes, roles, likelihoods), log_scale)
+
+    def _interventions(self, do: Mapping[str, Any]) -> list[tuple[int, int]]:
+        if self._kind != "bn":
+            message = "an intervention needs a Bayesian network, whose arcs can be read as causes"
+            raise OptionError(f"{message}; this model is of kind {quote(self._kind)}", "--do")
+        found = []
+        for name, value in _items(do):
+            v, variable, _ = self.place(name)
+            if isinstance(value, Set) or is_list(value):
+                raise OptionError(
+                    f"must set {quote(name)} to one state, not {quote(value)}", "--do"
+                )
+            if value is not None:
+                found.append((v, variable.index(value)))
+        return found
+
+
+def state_weights(variable: Variable, value: Any) -> Floats | None:
+    """The weight that one piece of evidence gives to each state, or None if it says nothing."""
+    weights, where = np.zeros(len(variable.states)), f"evidence on {quote(variable.name)}"
+    if value is None:
+        return None
+    if isinstance(value, Mapping):
+        for state, weight in value.items():
+            if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
+                message = f"a likelihood must be a finite number, at least 0, not {quote(weight)}"
+                raise OptionError(message, where)
+            weights[variable.index(state)] = weight
+    elif isinstance(value, Set):
+        weights[[variable.index(state) for state in value]] = 1
+    elif is_list(value):
+        message = (
+            "a list is ambiguous: give a set of states, or a mapping from states to likelihoods"
+        )
+        raise OptionError(message, where)
+    elif isinstance(value, float) and math.isnan(value):  # a data frame's empty cell
+        return state_weights(variable, variable.missing)
+    else:
+        weights[variable.index(value)] = 1
+    return weights
+
+
+def _items(evidence: Any) -> Any:
+    try:
+        return () if evidence is None else evidence.items()
+    except AttributeError:
+        message = f'expected a mapping such as {{"smoke": "yes"}}, not {quote(evidence)}'
+        raise OptionError(message, "evidence") from None
+
+
+def _log(weight: float) -> float:
+    return math.log(weight) if weight > 0 else -math.inf

@@ -1,0 +1,37 @@
+"""What a model is, and what asking it costs."""
+
+from typing import Any
+
+from pgmio.api.files import PathLike
+from pgmio.api.models import load
+from pgmio.engines.inference import effective_size
+from pgmio.engines.inference.network import Network
+from pgmio.model import BayesNet, DecisionGraph, LatentClass, Model
+
+
+def info(model: Model | PathLike) -> dict[str, Any]:
+    """The sizes of a model, or of the model in a file: what `pgmio info --json` prints.
+
+    `effective_size` is what inference costs. For a network it is the cells of its junction tree.
+    """
+    if not isinstance(model, Model):
+        model = load(model)
+    facts: dict[str, Any] = {
+        "kind": model.kind,
+        "name": model.name,
+        "variables": len(model.variables),
+        "arcs": len(model.arcs),
+        "parameters": model.parameters,
+        "target": model.target,
+    }
+    if isinstance(model, DecisionGraph):
+        nodes = sum(len(model.nodes(name)) for name in model.variables)
+        return facts | {"effective_size": effective_size(model), "nodes": nodes}
+    if isinstance(model, LatentClass):
+        return facts | {
+            "effective_size": effective_size(model),
+            "components": len(model.latent.states),
+        }
+    assert isinstance(model, BayesNet)
+    tree = Network.of(model).tree
+    return facts | {"effective_size": int(tree.cells), "largest_clique": int(tree.largest)}

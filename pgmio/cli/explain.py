@@ -1,0 +1,104 @@
+"""`pgmio explain`"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+import pgmio
+from pgmio.api.answers import Explanation, Influence
+from pgmio.api.engine import QuickEngine
+from pgmio.cli import query as queries
+from pgmio.cli.command import Result
+from pgmio.cli.infer import title
+from pgmio.cli.options import ModelPath, Resources
+from pgmio.cli.query import Conditions
+from pgmio.cli.terminal import bar, grid, probability, styled
+from pgmio.core.text import listing
+
+_VARIABLES_SHOWN, _TARGET_STATES_SHOWN, _STATES_SHOWN = 10, 4, 8
+_NOTE = "This is association in the model, not cause: acting on a variable may not move the target."
+
+
+def explain(
+    model: ModelPath,
+    conditions: Conditions,
+    resources: Resources,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="VAR", help="What to explain. Default: the model's target."),
+    ] = None,
+) -> Result:
+    """Rank the unobserved variables by how much each would tell about a target, and show how.
+
+    Example: pgmio explain samples/chest-clinic.json --target lung --evidence smoke=yes
+    """
+    engine = QuickEngine(pgmio.load(model), **vars(resources))
+    question = queries.parse(engine.model, None, conditions)
+    found = engine.explain(target, question.evidence, do=question.do)
+
+    def show() -> Iterator[Any]:
+        yield styled(title(found.target, question))
+        yield grid(((state, probability(p), bar(p)) for state, p in found.posterior.items()), "lrl")
+        yield ""
+        yield from _ranking(found)
+        yield styled(_NOTE, "dim")
+
+    data = {
+        "target": found.target,
+        "states": list(found.posterior),
+        "p": found.posterior.p.tolist(),
+        "log_evidence": found.posterior.log_evidence,
+        "entropy": found.entropy,
+        "ranking": [_entry(influence) for influence in found.ranking],
+        "note": _NOTE,
+    }
+    return Result(data, show)
+
+
+def _entry(influence: Influence) -> dict[str, Any]:
+    after = influence.posteriors
+    return {
+        "variable": influence.variable,
+        "bits": influence.bits,
+        "states": list(influence.p),
+        "p": influence.p.p.tolist(),
+        "posteriors": [after[s].p.tolist() if s in after else None for s in influence.p],
+    }
+
+
+def _likeliest(p: Any, most: int) -> list[int]:
+    return sorted(np.argsort(-p, kind="stable")[:most].tolist())
+
+
+def _ranking(found: Explanation) -> Iterator[Any]:
+    telling = [influence for influence in found.ranking if influence.bits > 0]
+    columns = _likeliest(found.posterior.p, _TARGET_STATES_SHOWN)
+    targets = list(found.posterior)
+    rows = []
+    for influence in telling[:_VARIABLES_SHOWN]:
+        bits = f"{influence.bits:.4f}" if influence.bits >= 5e-5 else f"{influence.bits:.0e}"
+        head = [styled(influence.variable), bits, bar(influence.bits / found.entropy, 10)]
+        states = list(influence.p)
+        for state in (states[i] for i in _likeliest(influence.p.p, _STATES_SHOWN)):
+            if state in influence.posteriors:
+                after = [probability(p) for p in influence.posteriors[state].p[columns]]
+                rows.append([*head, state, probability(influence.p[state]), *after])
+                head = ["", "", ""]
+    if rows:
+        yield styled(f"What to observe next ({found.entropy:.4f} bits of doubt remain)")
+        header = [
+            "variable",
+            "bits",
+            "",
+            "if it is",
+            "chance",
+            *(f"P({targets[i]})" for i in columns),
+        ]
+        yield grid(rows, "lrllr" + "r" * len(columns), header)
+    if len(telling) > _VARIABLES_SHOWN:
+        yield f"{len(telling) - _VARIABLES_SHOWN:,} more would tell less; --json lists them all."
+    silent = [influence.variable for influence in found.ranking if influence.bits == 0]
+    if silent:
+        yield f"Nothing is to be learnt from {listing(silent)}."

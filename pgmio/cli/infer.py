@@ -1,0 +1,167 @@
+"""`pgmio infer`"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+import pgmio
+from pgmio.api.answers import Distribution
+from pgmio.api.engine import Engine, QuickEngine
+from pgmio.cli import query as queries
+from pgmio.cli.command import Result
+from pgmio.cli.options import ModelPath, Resources
+from pgmio.cli.query import Conditions, Question
+from pgmio.cli.terminal import bar, grid, probability, styled
+from pgmio.core import events
+from pgmio.core.errors import OptionError
+from pgmio.core.text import listing
+
+_ROWS_SHOWN = 200
+
+
+def infer(
+    model: ModelPath,
+    conditions: Conditions,
+    resources: Resources,
+    query: Annotated[
+        str | None,
+        typer.Option(
+            "--query",
+            "-q",
+            metavar="Q",
+            help='As in "a", "a, b | c=x", "a=x | c in {x, y}, d != z". Default: every variable.',
+        ),
+    ] = None,
+    mpe: Annotated[
+        bool, typer.Option("--mpe", help="The best joint state of all unobserved variables.")
+    ] = False,
+    best: Annotated[
+        bool, typer.Option("--map", help="The best joint state of the queried ones alone.")
+    ] = False,
+) -> Result:
+    """Answer a question exactly.
+
+    Example: pgmio infer samples/chest-clinic.json --query "lung | smoke=yes, xray=yes"
+    """
+    engine = QuickEngine(pgmio.load(model), **vars(resources))
+    question = queries.parse(engine.model, query, conditions)
+    if mpe and (best or question.variables or question.event):
+        raise OptionError("covers all variables; to choose some, use --map with --query", "--mpe")
+    if best and not question.variables:
+        raise OptionError('needs the variables to choose for, as in --query "a, b"', "--map")
+    if mpe or best:
+        return _best_state(engine, question)
+    if question.event:
+        return _one_probability(engine, question)
+    if question.variables:
+        joint = engine.posterior(question.variables, question.evidence, do=question.do)
+        return _posteriors([joint], joint.log_evidence, question)
+    marginals = engine.marginals(question.evidence, do=question.do)
+    return _posteriors(list(marginals.values()), marginals.log_evidence, question)
+
+
+def title(asked: str, question: Question) -> str:
+    given = question.given_text()
+    return f"P({asked} | {given})" if given else f"P({asked})"
+
+
+def _from_log(log_p: float) -> str:
+    """A probability that may be too small for a float."""
+    if log_p > -700 or log_p == -math.inf:
+        return f"{math.exp(min(log_p, 700)):.6g}"
+    exponent, fraction = divmod(log_p / math.log(10), 1)
+    return f"{10**fraction:.4g}e{exponent:.0f}"
+
+
+def _evidence_line(log_evidence: float, question: Question) -> Iterator[Any]:
+    if question.evidence:
+        yield styled(f"P(evidence) = {_from_log(log_evidence)}", "dim")
+
+
+def _posteriors(answers: Sequence[Distribution], log_evidence: float, question: Question) -> Result:
+    def show() -> Iterator[Any]:
+        if question.variables:
+            yield styled(title(", ".join(question.variables), question))
+            yield from _joint_table(answers[0])
+        else:
+            yield styled(title("each variable", question))
+            rows = (
+                (styled(answer.variables[0].name) if i == 0 else "", state, probability(p), bar(p))
+                for answer in answers
+                for i, (state, p) in enumerate(answer.items())
+            )
+            yield grid(rows, "llrl")
+        yield from _evidence_line(log_evidence, question)
+
+    def entry(answer: Distribution) -> dict[str, Any]:
+        return {
+            "variables": [variable.name for variable in answer.variables],
+            "states": list(product(*(variable.states for variable in answer.variables))),
+            "p": answer.p.ravel().tolist(),
+        }
+
+    return Result({"log_evidence": log_evidence, "answers": list(map(entry, answers))}, show)
+
+
+def _joint_table(answer: Distribution) -> Iterator[Any]:
+    p, variables = answer.p.ravel(), answer.variables
+    cut = len(p) > _ROWS_SHOWN
+    shown = np.argsort(-p, kind="stable")[:_ROWS_SHOWN] if cut else np.arange(len(p))
+    rows = (
+        [
+            *(v.states[i] for v, i in zip(variables, at, strict=True)),
+            probability(p[row]),
+            bar(p[row]),
+        ]
+        for row, *at in zip(shown, *np.unravel_index(shown, answer.p.shape), strict=True)
+    )
+    header = [*(variable.name for variable in variables), "", ""] if len(variables) > 1 else []
+    yield grid(rows, "l" * len(variables) + "rl", header)
+    if cut:
+        yield styled(f"These are the likeliest of {len(p):,} rows; --json gives them all.", "dim")
+
+
+def _one_row(states: dict[str, Any], log_p: float, log_evidence: float) -> dict[str, Any]:
+    row = [state if isinstance(state, str) else list(state) for state in states.values()]
+    answer = {"variables": list(states), "states": [row], "p": [math.exp(log_p)], "log_p": log_p}
+    return {"log_evidence": log_evidence, "answers": [answer]}
+
+
+def _one_probability(engine: Engine, question: Question) -> Result:
+    log_p, log_evidence = engine._log_probability(question.event, question.evidence, question.do)
+
+    def show() -> Iterator[Any]:
+        asked = ", ".join(queries.describe(*term) for term in question.event.items())
+        yield styled(f"{title(asked, question)} = {_from_log(log_p)}")
+        yield from _evidence_line(log_evidence, question)
+
+    return Result(_one_row(question.event, log_p, log_evidence), show)
+
+
+def _best_state(engine: Engine, question: Question) -> Result:
+    if question.variables:
+        best = engine.map(question.variables, question.evidence, do=question.do)
+    else:
+        best = engine.mpe(question.evidence, do=question.do)
+    log_p = best.log_prob - best.log_evidence
+    latent = [name for name in best.states if engine.model.variables[name].latent]
+    if latent and not question.variables:
+        message = f"includes the latent {listing(latent)}; --map on the others sums them out"
+        events.warn("latent-in-mpe", "--mpe", message)
+
+    def show() -> Iterator[Any]:
+        what = (
+            "these variables, the others summed out"
+            if question.variables
+            else "all unobserved variables"
+        )
+        yield styled(f"The most probable joint state of {what}")
+        yield grid(best.states.items(), "ll")
+        yield f"{title('this state', question)} = {_from_log(log_p)}"
+        yield from _evidence_line(best.log_evidence, question)
+
+    return Result(_one_row(dict(best.states), log_p, best.log_evidence), show)

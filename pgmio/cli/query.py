@@ -1,0 +1,214 @@
+"""Questions as they are typed: `--query`, and `--evidence`, `--likelihood` and `--do`."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, NoReturn
+
+import typer
+
+from pgmio.api.evidence import state_weights
+from pgmio.core.errors import ImpossibleEvidenceError, OptionError
+from pgmio.core.text import listing, number_text, plural, quote, unknown
+from pgmio.model import Model, Variable
+
+_TOKEN = re.compile(r'\s*(?:("(?:[^"\\]|\\.)*")|(!=|[,|=(){}])|((?:[^,|=(){}"!]|!(?!=))+))')
+_IN = re.compile(r"(.*\S)\s+in")
+
+
+@dataclass(frozen=True)
+class Conditions:
+    evidence: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--evidence", "-e", metavar="VAR=STATE", help="An observation; a number finds its bin."
+        ),
+    ] = None
+    likelihood: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="VAR=P,Q", help="Uncertain evidence: a weight for each state, in order."
+        ),
+    ] = None
+    do: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VAR=STATE", help="Set a network's variable from outside."),
+    ] = None
+
+
+class Question(NamedTuple):
+    """Either `variables` or `event` is what is asked. With neither, it is every variable."""
+
+    variables: list[str]
+    event: dict[str, Any]
+    evidence: dict[str, Any]
+    do: dict[str, str]
+
+    def given_text(self) -> str:
+        """The conditions, as they stand after the bar."""
+        parts = [describe(name, value) for name, value in self.evidence.items()]
+        return ", ".join(parts + [f"do({name}={state})" for name, state in self.do.items()])
+
+
+def describe(name: str, value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{name} ~ ({', '.join(map(number_text, value.values()))})"
+    return f"{name}={value}" if isinstance(value, str) else f"{name} in {{{', '.join(value)}}}"
+
+
+def parse(model: Model, query: str | None, conditions: Conditions) -> Question:
+    asked, given = _Parser(model, query).question() if query is not None else ([], [])
+    for text in conditions.evidence or ():
+        variable, value = _split(model, text, "--evidence")
+        given.append((variable, _state(variable, value)))
+    for text in conditions.likelihood or ():
+        variable, value = _split(model, text, "--likelihood")
+        given.append((variable, _likelihoods(variable, value)))
+    do: dict[str, str] = {}
+    for text in conditions.do or ():
+        variable, value = _split(model, text, "--do")
+        if do.setdefault(variable.name, _state(variable, value)) != _state(variable, value):
+            raise OptionError(f"sets {quote(variable.name)} to two states", "--do")
+    variables = [variable.name for variable, value in asked if value is None]
+    if variables and len(variables) < len(asked):
+        message = "before the bar, give a state to every variable (one probability) or to none"
+        raise OptionError(message, "--query")
+    evidence = _merged(given)
+    for name, value in evidence.items():
+        if not (any(value.values()) if isinstance(value, dict) else value):
+            raise ImpossibleEvidenceError(f"the evidence rules out every state of {quote(name)}")
+    return Question(variables, {} if variables else _merged(asked), evidence, do)
+
+
+def _merged(terms: list[tuple[Variable, Any]]) -> dict[str, Any]:
+    """One value for each variable. Several on the same one must all hold."""
+    merged: dict[str, Any] = {}
+    for variable, value in terms:
+        if variable.name in merged:
+            both = (merged[variable.name], value)
+            first, second = (state_weights(variable, each) for each in both)
+            assert first is not None and second is not None  # noqa: PT018
+            value = dict(zip(variable.states, (first * second).tolist(), strict=True))
+            if not any(isinstance(each, dict) for each in both):
+                value = _any_of([state for state, weight in value.items() if weight])
+        merged[variable.name] = value
+    return merged
+
+
+def _any_of(states: list[str]) -> Any:
+    """One state as itself, and several as a set that keeps their order."""
+    return states[0] if len(states) == 1 else dict.fromkeys(states).keys()
+
+
+def _state(variable: Variable, text: str) -> str:
+    return variable.states[variable.index(text if text in variable.states else text.strip())]
+
+
+def _split(model: Model, text: str, flag: str) -> tuple[Variable, str]:
+    """`VAR=VALUE` needs no quotes: the variable is the longest known one before an `=`."""
+    signs = [i for i, character in enumerate(text) if character == "="]
+    if not signs:
+        raise OptionError(f"must be VARIABLE=..., not {quote(text)}", flag)
+    for i in reversed(signs):
+        for name in (text[:i], text[:i].strip()):
+            if name in model.variables:
+                return model.variables[name], text[i + 1 :]
+    raise unknown("variable", text[: signs[0]].strip(), model.variables, flag)
+
+
+def _likelihoods(variable: Variable, text: str) -> dict[str, float]:
+    try:
+        return dict(zip(variable.states, map(float, text.split(",")), strict=True))
+    except ValueError:
+        wanted = f"{plural(len(variable.states), 'number')}, for {listing(variable.states)}"
+        message = f"{quote(variable.name)} needs {wanted}; not {quote(text)}"
+        raise OptionError(message, "--likelihood") from None
+
+
+class _Token(NamedTuple):
+    kind: str  # "quoted", "bare", "end", or the sign itself
+    text: str
+    column: int
+
+
+class _Parser:
+    def __init__(self, model: Model, query: str) -> None:
+        self._model, self._tokens, at = model, [], 0
+        while query[at:].strip():
+            found = _TOKEN.match(query, at)
+            if found is None or not found[0].strip():
+                self._refuse("a closing quote", _Token("end", "", len(query) + 1))
+            string, sign, bare = found.groups()
+            column = found.start(found.lastindex or 0) + 1
+            kind, text = (
+                (sign, sign) if sign else ("bare", bare.strip()) if bare else ("quoted", string)
+            )
+            self._tokens.append(_Token(kind, text, column))
+            at = found.end()
+        self._tokens.append(_Token("end", "", len(query) + 1))
+
+    def question(self) -> tuple[list[tuple[Variable, Any]], list[tuple[Variable, Any]]]:
+        """The terms before the bar and after it. A variable without a state has the value None."""
+        wrapped = self._tokens[0].text in ("P", "p") and self._tokens[1].kind == "("
+        del self._tokens[: 2 * wrapped]
+        asked = [] if self._tokens[0].kind == "|" else self._terms(states_needed=False)
+        given = self._terms(states_needed=True) if self._take("|") else []
+        if wrapped:
+            self._expect(")", 'a comma or ")"')
+        self._expect("end", "a comma or the end")
+        return asked, given
+
+    def _terms(self, states_needed: bool) -> list[tuple[Variable, Any]]:
+        terms = [self._term(states_needed)]
+        while self._take(","):
+            terms.append(self._term(states_needed))
+        return terms
+
+    def _term(self, state_needed: bool) -> tuple[Variable, Any]:
+        first = self._tokens[0]
+        name = self._name("a variable")
+        if self._tokens[0][:2] == ("bare", "in") and self._tokens[1].kind == "{":
+            del self._tokens[0]
+        elif self._tokens[0].kind == "{":
+            found = _IN.fullmatch(name) if first.kind == "bare" else None
+            name = found[1] if found else self._refuse('"in" before the braces', self._tokens[0])
+        variable = self._model.variables[name]
+        if self._take("{"):
+            chosen = {self._state(variable)}
+            while self._take(","):
+                chosen.add(self._state(variable))
+            self._expect("}", 'a comma or "}"')
+            return variable, _any_of([state for state in variable.states if state in chosen])
+        if self._take("="):
+            return variable, self._state(variable)
+        if self._take("!="):
+            excluded = self._state(variable)
+            return variable, _any_of([state for state in variable.states if state != excluded])
+        if state_needed:
+            self._refuse(f'"=", "!=" or "in" after {quote(name)}', self._tokens[0])
+        return variable, None
+
+    def _state(self, variable: Variable) -> str:
+        return variable.states[variable.index(self._name(f"a state of {quote(variable.name)}"))]
+
+    def _name(self, wanted: str) -> str:
+        token = self._tokens.pop(0)
+        if token.kind == "bare":
+            return token.text
+        try:
+            return str(json.loads(token.text if token.kind == "quoted" else ""))
+        except ValueError:
+            self._refuse(wanted, token)
+
+    def _take(self, kind: str) -> bool:
+        return self._tokens[0].kind == kind and bool(self._tokens.pop(0))
+
+    def _expect(self, kind: str, wanted: str) -> None:
+        if not self._take(kind):
+            self._refuse(wanted, self._tokens[0])
+
+    def _refuse(self, wanted: str, token: _Token) -> NoReturn:
+        found = "the end" if token.kind == "end" else quote(token.text)
+        advice = 'put a name with any of , | = ( ) { } in "double quotes"'
+        message = f"expected {wanted}, found {found}; {advice}"
+        raise OptionError(message, f"--query, column {token.column}", "syntax")
