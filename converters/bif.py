@@ -29,8 +29,10 @@ _PROPERTY = re.compile(rf'(?:[^;"\n]++|{STRING}|\n(?![ \t]*+(?:\}}|(?:property|t
 _KEYWORDS = frozenset(
     ["default", "discrete", "network", "probability", "property", "table", "type", "variable"]
 )
-VARIABLES = Naming(r"[A-Za-z_][A-Za-z0-9_.]*", "v", _KEYWORDS)
-STATES = Naming(r"[A-Za-z_][A-Za-z0-9_.]*|0|[1-9][0-9]{0,8}", "s", _KEYWORDS)
+# What aGrUM takes for a word: digits may lead, unless they could begin a number such as 1e3.
+_WORD = r"(?:[A-Za-z_]|[0-9]+[A-DF-Za-df-z_])[A-Za-z0-9_]*"
+VARIABLES = Naming(_WORD, "v", _KEYWORDS, caseless=True)
+STATES = Naming(rf"{_WORD}(?:[.-][A-Za-z0-9_.-]*)?|-?[0-9]+", "s", _KEYWORDS)
 
 
 @dataclass

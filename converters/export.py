@@ -1,6 +1,7 @@
 """Fitting a network to another program's format: names, second states, positions and the note."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ class Dialect(NamedTuple):
 
     parse: the file as other programs see it, and the lines of pgmio's note.
     render: the file for a network that is legal in this format, with the note.
+    rewording: patterns in labels and descriptions that trip other programs, and their stand-ins.
     """
 
     format: str
@@ -35,6 +37,7 @@ class Dialect(NamedTuple):
     two_states: bool = False
     parents_first: bool = False
     lays_out: bool = True
+    rewording: Mapping[str, str] = {}
 
     def read(self, data: bytes) -> BayesNet:
         draft = self.parse(data)
@@ -60,6 +63,7 @@ class Dialect(NamedTuple):
             for name in order
         }
         _report(network, variables, format.title)
+        self._report_rewording(network, format)
         tables, counts = {}, {}
         for name, variable in variables.items():
             shape = table_shape(variable, [variables[parent] for parent in network.parents(name)])
@@ -71,15 +75,35 @@ class Dialect(NamedTuple):
             tables,
             parents=parents,
             counts=counts,
-            name=network.name,
-            description=network.description,
+            name=self._reworded(network.name),
+            description=self._reworded(network.description),
         )
+
+    def _reworded(self, text: str | None) -> str | None:
+        for pattern, stand_in in self.rewording.items():
+            text = text and re.sub(pattern, stand_in, text)
+        return text
+
+    def _report_rewording(self, network: BayesNet, format: registry.Format) -> None:
+        keys = [key for key in ("label", "description") if key in format.holds]
+        texts = [getattr(v, key) for v in network.variables.values() for key in keys]
+        texts += [network.name, network.description if "description" in keys else None]
+        if changed := [text for text in texts if text != self._reworded(text)]:
+            message = (
+                f"signs or words that trip readers of {format.title} were respelled in "
+                f"{listing(changed, 2)} (pgmio restores them when it reads the file)"
+            )
+            events.warn("reworded", "", message)
 
     def _variable(self, variable: Variable, name: str, position: Any) -> Variable:
         states = self.states.apply(variable.states)
         # A name that had to change is still shown to people, as the label.
         label = variable.label or (None if name == variable.name else variable.name)
-        shown = {"label": label, "description": variable.description, "position": position}
+        shown = {
+            "label": self._reworded(label),
+            "description": self._reworded(variable.description),
+            "position": position,
+        }
         if self.two_states and len(states) == 1:
             return Variable(name, [*states, unused("impossible", states)], **shown)
         labels = variable.state_labels or (

@@ -25,6 +25,10 @@ def as_kind(model: Model, kind: str | None) -> Model:
             counts={name: table.counts for name, table in tables.items()},
             **network.details,
         )
+    if kind == "pdg":
+        from pgmio.converters.junction import decision_graph
+
+        return decision_graph(as_network(model))
     raise OptionError(f'a model converts to "bn" or "pdg", not to {quote(kind)}', "--kind")
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 # Signs that carry a name's meaning are spelled out, so that "<5" and ">5" stay recognisable.
@@ -24,14 +24,16 @@ _SPELLED = {
 class Naming(NamedTuple):
     """What a format, and the programs that read it, accept as a name.
 
-    legal: a pattern for whole names. It must accept a letter followed by letters, digits and "_".
-    prefix: goes before a name that would otherwise start badly, or be a keyword.
+    legal: a pattern for whole names. It must accept a capital, then capitals, digits and "_".
+    prefix: goes before a name that would otherwise start badly.
+    caseless: whether a reader confuses names that differ only in case.
     """
 
     legal: str = r"[A-Za-z][A-Za-z0-9_]*"
     prefix: str = "x"
     reserved: frozenset[str] = frozenset()
     longest: int = 1_000_000
+    caseless: bool = False
 
     def allows(self, name: str) -> bool:
         fits = len(name) <= self.longest and name not in self.reserved
@@ -39,31 +41,34 @@ class Naming(NamedTuple):
 
     def apply(self, names: Sequence[str]) -> list[str]:
         """Legal, distinct names. One that is legal already never changes."""
-        kept = [self.allows(name) for name in names]
-        taken = {name for name, keep in zip(names, kept, strict=True) if keep}
+        key = str.lower if self.caseless else str
+        owners = {key(name): name for name in reversed(names) if self.allows(name)}
         tried: dict[str, int] = {}
         made = []
-        for name, keep in zip(names, kept, strict=True):
-            if not keep:
+        for name in names:
+            if owners.get(key(name)) != name:
                 stem = name = self._mended(name)
-                while name in taken:
+                while key(name) in owners:
                     tried[stem] = tried.get(stem, 1) + 1
                     ending = f"_{tried[stem]}"
                     name = stem[: self.longest - len(ending)] + ending
-                taken.add(name)
+                owners[key(name)] = ""
             made.append(name)
         return made
 
     def _mended(self, name: str) -> str:
-        if self.allows(name.strip()):
-            return name.strip()
+        """A legal name that stays legal with a number after it."""
+        spelled = name
         for sign, word in _SPELLED.items():
-            name = re.sub(sign, word, name)
-        plain = "".join(map(_ascii, unicodedata.normalize("NFKD", name)))
-        stem = re.sub("[^A-Za-z0-9]+", "_", plain).strip("_")[: self.longest]
-        if self.allows(stem) and self.allows(f"{stem[: self.longest - 2]}_2"):
-            return stem
-        return f"{self.prefix}_{stem}".rstrip("_")[: self.longest]
+            spelled = re.sub(sign, word, spelled)
+        plain = "".join(map(_ascii, unicodedata.normalize("NFKD", spelled)))
+        stem = re.sub("[^A-Za-z0-9]+", "_", plain).strip("_")
+        prefixed = f"{self.prefix}_{stem}".rstrip("_")
+        for candidate in (" ".join(name.split()), stem, stem.title(), prefixed):
+            cut = candidate[: self.longest]
+            if self.allows(cut) and self.allows(f"{cut[: self.longest - 2]}_2"):
+                return cut
+        return prefixed[: self.longest].upper()
 
 
 def _ascii(character: str) -> str:
@@ -74,11 +79,10 @@ def _ascii(character: str) -> str:
     return f"u{ord(character):04X}" if character.isalnum() else "_"
 
 
-def unused(name: str, taken: Iterable[str]) -> str:
+def unused(name: str, taken: Container[str]) -> str:
     """`name`, with a number after it if it is taken."""
-    names = taken if isinstance(taken, set | dict) else set(taken)
     candidate, number = name, 1
-    while candidate in names:
+    while candidate in taken:
         number += 1
         candidate = f"{name}_{number}"
     return candidate

@@ -10,6 +10,7 @@ while the file still shows that, so an edit made in another program wins over th
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -25,6 +26,7 @@ Fields = dict[str, Any]
 Note = Mapping[str | None, str]  # a line for each variable as it is written, and the model's
 
 _MARK = "pgmio:"
+_KEYWORD = re.compile(r"node(?= )|(?:potential|states|data)(?= *[=(])|/\*")
 _TIED_TO_STATES = {"states", "cuts", "range", "values", "missing", "state_labels"}
 _DAMAGE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
@@ -35,7 +37,8 @@ def make(model: BayesNet, written: BayesNet, seen: BayesNet, ids: Mapping[str, s
     entries: dict[str | None, Fields] = {None: _changes(own, _details(seen))}
     for name, variable in model.variables.items():
         shown = seen.variables[ids[name]].to_dict()
-        entry = _changes(variable.to_dict(), shown)
+        # A layout that was made up stays, as people may go on to work with it.
+        entry = _changes({"position": shown.get("position")} | variable.to_dict(), shown)
         if _TIED_TO_STATES & entry.get("is", {}).keys():
             entry.setdefault("as", {})["states"] = shown["states"]
         counts = model.table(name).counts
@@ -61,7 +64,13 @@ def _changes(true: Fields, shown: Fields) -> Fields:
 
 
 def as_comments(note: Note, opener: str) -> list[str]:
-    return [f"{opener} {_MARK} {line}" for line in note.values()]
+    """Some readers look for keywords even in comments, so JSON's escapes disguise those."""
+    lines = (_KEYWORD.sub(_disguised, line) for line in note.values())
+    return [f"{opener} {_MARK} {line}" for line in lines]
+
+
+def _disguised(word: re.Match[str]) -> str:
+    return f"{word[0][:-1]}\\u{ord(word[0][-1]):04x}"
 
 
 def in_comments(comments: Iterable[str]) -> list[str]:

@@ -131,8 +131,10 @@ class Scanner:
         self.match(_STRETCH.get(end, _STRETCH[""]))
         span = Span(self.text[start : self.at], start)
         if not self.accept(end):
-            if self.at == len(self.text) and '"' in _STRING.sub("", span.text):
-                raise self.error("a quotation mark here or soon after is never closed", start)
+            for string in re.finditer(STRING, span.text):
+                if "\n" in string[0] and self.at == len(self.text):
+                    message = "this quotation mark is not closed on its line"
+                    raise self.error(message, start + string.start())
             raise self.unexpected(quote(end))
         return span
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pgmio.core import VERSION
 
 if TYPE_CHECKING:
+    from pgmio.api.diff import diff as diff
     from pgmio.api.engine import Engine as Engine
     from pgmio.api.info import info as info
     from pgmio.api.learning import learn as learn
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from pgmio.model import Variable as Variable
 
 _EXPORTS = {
+    "api.diff": ["diff"],
     "api.engine": ["Engine"],
     "api.info": ["info"],
     "api.learning": ["learn"],

@@ -72,17 +72,16 @@ def from_dict(document: Mapping[str, Any]) -> Model:
 
 def validate(source: PathLike | Mapping[str, Any], *, format: str | None = None) -> list[Notice]:
     """The faults of a file or a document: none if it is valid. An unreadable file is an error."""
-    if format is not None:
-        registry.named(format, writing=False)
+    place = files.place_of(source) if isinstance(source, str | os.PathLike) else ""
     try:
         if isinstance(source, str | os.PathLike):
             load(source, format=format)
         else:
             from_dict(source)
     except ModelError as error:
-        return [fault.within(error.where) for fault in error.faults]
+        return list(error.faults)
     except FormatError as error:
-        return [error.notice]
+        return [Notice(error.code, error.where.removeprefix(place).lstrip(", "), error.message)]
     return []
 
 

@@ -20,6 +20,8 @@ COMMANDS = (
     "predict",
     "score",
     "sample",
+    "convert",
+    "diff",
     "validate",
     "info",
 )

@@ -1,0 +1,53 @@
+"""Blocks of `key = value;` statements, as NET, DNE and DSC have them."""
+
+from collections.abc import Container
+
+from pgmio.converters.draft import Draft
+from pgmio.converters.scanner import Scanner, Span
+from pgmio.core.text import quote
+
+
+class Attributes(dict[str, Span]):
+    """A block's values by their keys, unread until they are asked for."""
+
+    def __init__(self, scan: Scanner) -> None:
+        self.scan = scan
+
+    @classmethod
+    def read(cls, scan: Scanner, sign: str = "=") -> "Attributes":
+        attributes = cls(scan)
+        for _ in scan.block():
+            attributes.take(scan.word("an attribute's name"), sign)
+        return attributes
+
+    def take(self, key: str, sign: str = "=") -> None:
+        """Read the rest of the statement that starts with `key`."""
+        if key in self:
+            raise self.scan.error(f"{quote(key)} appears twice", self.scan.at - len(key))
+        self.scan.expect(sign)
+        self[key] = self.scan.until(";")
+
+    def string(self, key: str) -> str | None:
+        return self[key].string() if key in self else None
+
+    def words(self, key: str) -> list[str]:
+        return self[key].items() if key in self else []
+
+    def numbers(self, key: str) -> list[float] | None:
+        return self.scan.numbers(self[key]) if key in self else None
+
+    def leave_others(
+        self, draft: Draft, known: Container[str], cosmetic: tuple[str, ...] = ()
+    ) -> None:
+        """Report the attributes that are neither `known` nor start with a `cosmetic` prefix."""
+        for key, value in self.items():
+            if key not in known and not key.startswith(cosmetic) and any(value.items()):
+                draft.leave(f"the attribute {quote(key)}")
+
+
+def nested(rows: list[str], shape: tuple[int, ...], separator: str, indent: str) -> str:
+    """`rows`, one a line, in a level of parentheses for each axis of `shape`."""
+    for depth in reversed(range(len(shape))):
+        glue, size = f"{separator}\n{indent}{' ' * (depth + 1)}", shape[depth]
+        rows = [f"({glue.join(rows[i : i + size])})" for i in range(0, len(rows), size)]
+    return rows[0]

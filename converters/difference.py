@@ -1,0 +1,219 @@
+"""What differs between two models, whatever the order of variables, states, parents and nodes."""
+
+import dataclasses
+import heapq
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from pgmio.converters.languages import as_network
+from pgmio.core import events, limits
+from pgmio.core.arrays import Floats
+from pgmio.core.text import listing
+from pgmio.model import BayesNet, DecisionGraph, Model, Table
+
+CHANGES_KEPT = 10
+
+Arc = tuple[str, str]
+Shared = Mapping[str, list[str]]  # each variable's states that are in both models
+# A variable's numbers in both models, as rows x shared states, and the condition of a row.
+Aligned = tuple[str, Floats, Floats, Callable[[int], dict[str, str]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Change:
+    """P(variable = state | given), in the first model and in the second."""
+
+    variable: str
+    state: str
+    given: dict[str, str]
+    before: float
+    after: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """What the second model adds to the first, removes and changes. `same` says if nothing.
+
+    cuts_changed: the variables that both models bin, at different numbers.
+    changed: how many probabilities differ by more than the tolerance; `changes` has the largest.
+    largest_change: the largest difference of all, within the tolerance or not.
+    shd: the structural Hamming distance between two networks' equivalence classes, else None.
+    """
+
+    variables_added: list[str]
+    variables_removed: list[str]
+    states_added: dict[str, list[str]]
+    states_removed: dict[str, list[str]]
+    arcs_added: list[Arc]
+    arcs_removed: list[Arc]
+    cuts_changed: list[str]
+    changed: int
+    changes: list[Change]
+    largest_change: float
+    shd: int | None
+
+    @property
+    def same(self) -> bool:
+        return not any(value for key, value in vars(self).items() if key != "largest_change")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"same": self.same, **dataclasses.asdict(self)}
+
+
+def between(first: Model, second: Model, tolerance: float) -> Difference:
+    """A decision graph is compared with a network as the network that it is exported as."""
+    networks = isinstance(first, BayesNet) and isinstance(second, BayesNet)
+    if isinstance(first, DecisionGraph) != isinstance(second, DecisionGraph):
+        with events.collecting():
+            first, second = as_network(first), as_network(second)
+    pairs = {
+        n: (v, second.variables[n]) for n, v in first.variables.items() if n in second.variables
+    }
+    removed = {name: _without(old.states, new.states) for name, (old, new) in pairs.items()}
+    added = {name: _without(new.states, old.states) for name, (old, new) in pairs.items()}
+    shared = {name: _without(old.states, removed[name]) for name, (old, _) in pairs.items()}
+    align: Any = _aligned_nodes if isinstance(first, DecisionGraph) else _aligned_tables
+    changed, changes, largest = _changes(align(first, second, shared), shared, tolerance)
+    return Difference(
+        variables_added=_without(second.variables, first.variables),
+        variables_removed=_without(first.variables, second.variables),
+        states_added={name: states for name, states in added.items() if states},
+        states_removed={name: states for name, states in removed.items() if states},
+        arcs_added=_without(second.arcs, first.arcs),
+        arcs_removed=_without(first.arcs, second.arcs),
+        cuts_changed=[n for n, (a, b) in pairs.items() if a.cuts and b.cuts and a.cuts != b.cuts],
+        changed=changed,
+        changes=changes,
+        largest_change=largest,
+        shd=_hamming_distance(first, second) if networks else None,
+    )
+
+
+def _without(items: Any, others: Any) -> list[Any]:
+    excluded = set(others)
+    return [item for item in items if item not in excluded]
+
+
+def _changes(
+    aligned: Iterator[Aligned], shared: Shared, tolerance: float
+) -> tuple[int, list[Change], float]:
+    count, largest, changes, ruled_out = 0, 0.0, [], []
+    for name, before, after, condition in aligned:
+        gaps = np.abs(after - before)
+        beyond = np.flatnonzero(gaps > tolerance)
+        count, largest = count + len(beyond), max(largest, float(gaps.max(initial=0)))
+        if ((gaps <= tolerance) & ((before == 0) != (after == 0))).any():
+            ruled_out.append(name)
+        for at in beyond[np.argsort(-gaps.flat[beyond], kind="stable")[:CHANGES_KEPT]].tolist():
+            row, state = divmod(at, gaps.shape[1])
+            numbers = float(before[row, state]), float(after[row, state])
+            changes.append(Change(name, shared[name][state], condition(row), *numbers))
+    if ruled_out:
+        message = (
+            f"a state of {listing(ruled_out)} is rare in one model and impossible in the "
+            "other, which is within the tolerance"
+        )
+        events.warn("rare-state", "", message)
+    return count, heapq.nlargest(CHANGES_KEPT, changes, lambda c: abs(c.after - c.before)), largest
+
+
+def _aligned_tables(first: BayesNet, second: BayesNet, shared: Shared) -> Iterator[Aligned]:
+    """Tables with different parents are compared given the parents of both."""
+    for name in shared:
+        tables = first.table(name), second.table(name)
+        axes = {v.name: shared.get(v.name, list(v.states)) for t in tables for v in t.parents}
+        shape = [*map(len, axes.values())]
+        cells = math.prod(shape) * len(shared[name])
+        if cells > limits.TABLE_CELLS.value or len(shape) >= 64:
+            message = f"the tables of {listing([name])} have too many different parents to compare"
+            events.warn("not-compared", "", message)
+        elif cells:
+            before, after = (_spread(table, {**axes, name: shared[name]}) for table in tables)
+            yield name, before, after, _row_condition(axes)
+
+
+def _row_condition(axes: Shared) -> Callable[[int], dict[str, str]]:
+    def condition(row: int) -> dict[str, str]:
+        indices = np.unravel_index(row, [*map(len, axes.values())])
+        return {name: axes[name][i] for name, i in zip(axes, indices, strict=True)}
+
+    return condition
+
+
+def _spread(table: Table, axes: Shared) -> Floats:
+    """The table over these variables and states, in their order, as rows x the last one's states."""
+    family = {variable.name: variable for variable in (*table.parents, table.variable)}
+    p = table.p
+    for axis, variable in enumerate(family.values()):
+        p = p.take([variable.index(state) for state in axes[variable.name]], axis)
+    p = p.transpose([[*family].index(name) for name in axes if name in family])
+    shape = [len(states) for states in axes.values()]
+    p = p.reshape([size if name in family else 1 for name, size in zip(axes, shape, strict=True)])
+    return np.broadcast_to(p, shape).reshape(-1, shape[-1])
+
+
+def _aligned_nodes(
+    first: DecisionGraph, second: DecisionGraph, shared: Shared
+) -> Iterator[Aligned]:
+    """Two nodes are compared if one case reaches both, for variables with the same ancestors."""
+    # For each variable and pair of its nodes: the parent's pair and state that first led to it.
+    reached: dict[str, dict[tuple[int, int], Any]] = {}
+    for name in first.topological_order:
+        parents = first.parents(name)
+        if (
+            name not in shared
+            or parents != second.parents(name)
+            or not reached.keys() >= {*parents}
+        ):
+            continue
+        pairs = reached[name] = {} if parents else {(0, 0): None}
+        for parent in parents:
+            links = [
+                _by_state(g, parent, g.successors(name), shared).tolist() for g in (first, second)
+            ]
+            for i, j in reached[parent]:
+                for state, *pair in zip(shared[parent], links[0][i], links[1][j], strict=True):
+                    pairs.setdefault((pair[0], pair[1]), (parent, (i, j), state))
+        before, after = (
+            _by_state(graph, name, graph.nodes(name), shared)[[pair[side] for pair in pairs]]
+            for side, graph in enumerate((first, second))
+        )
+        yield name, before, after, _path_condition(reached, name)
+
+
+def _by_state(graph: DecisionGraph, name: str, array: Any, shared: Shared) -> Any:
+    return array[:, [graph.variables[name].index(state) for state in shared[name]]]
+
+
+def _path_condition(reached: Mapping[str, Any], name: str) -> Callable[[int], dict[str, str]]:
+    def condition(row: int) -> dict[str, str]:
+        step, path = [*reached[name].values()][row], []
+        while step is not None:
+            parent, pair, state = step
+            path.append((parent, state))
+            step = reached[parent][pair]
+        return dict(reversed(path))
+
+    return condition
+
+
+def _hamming_distance(first: Model, second: Model) -> int:
+    """The pairs of variables that the two equivalence classes join differently."""
+    ours, theirs = _equivalence_class(first), _equivalence_class(second)
+    return len({frozenset(arc) for arc in ours ^ theirs})
+
+
+def _equivalence_class(network: Model) -> set[Arc]:
+    """The arcs, with those that can be reversed in both directions (Chickering 1995)."""
+    rank = {name: i for i, name in enumerate(network.topological_order)}
+    compelled: dict[str, set[str]] = {}
+    for name in rank:
+        parents = compelled[name] = set(network.parents(name))
+        if parents:
+            last = max(parents, key=rank.__getitem__)
+            if compelled[last] <= parents <= {last, *network.parents(last)}:
+                compelled[name] = compelled[last]
+    return {*network.arcs, *((b, a) for a, b in network.arcs if a not in compelled[b])}

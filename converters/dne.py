@@ -1,0 +1,207 @@
+"""DNET, the text format of Netica (.dne).
+
+`probs` runs with the child fastest and then the last parent. `levels` gives a value for each state
+of a discrete node, and the bounds of the intervals of a discretised one.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pgmio.converters import note
+from pgmio.converters.attributes import Attributes, nested
+from pgmio.converters.draft import Draft, intervals, numbered, unsupported
+from pgmio.converters.export import Dialect, bounds, joined, text_file
+from pgmio.converters.names import Naming
+from pgmio.converters.scanner import C_COMMENTS, Scanner, quoted
+from pgmio.core import limits
+from pgmio.core.errors import FormatError
+from pgmio.core.text import number_text, quote
+from pgmio.model import BayesNet, Table, Variable
+
+VARIABLES, STATES = Naming(prefix="v", longest=30), Naming(prefix="s", longest=30)
+
+_KNOWN = {
+    *["kind", "discrete", "chance", "states", "numstates", "statetitles", "levels", "parents"],
+    *["probs", "functable", "numcases", "title", "comment", "evidence", "likelihood", "pgmio"],
+}
+_COSMETIC = ("whenchanged", "autoupdate", "AutoCompile", "belief", "inputs", "EqnDirty", "Elim")
+
+
+class _Object(Attributes):
+    """`type name { ... };` with its attributes, and the objects inside it."""
+
+    def __init__(self, scan: Scanner, kind: str, depth: int = 1) -> None:
+        super().__init__(scan)
+        self.kind, self.where = kind, scan.line(scan.at)
+        limits.NESTING.check(depth, self.where)
+        self.name = "" if scan.peek() == "{" else scan.word('a name, "=" or "{"')
+        if kind == "define" or scan.peek() == "(":
+            message = "nodes that inherit from a `define` are not read; save the file from Netica"
+            raise FormatError(message, self.where, "unsupported")
+        self.inner: list[_Object] = []
+        for _ in scan.block():
+            key = scan.word("an attribute or an object")
+            if scan.peek() != "=":
+                self.inner.append(_Object(scan, key, depth + 1))
+            elif scan.match(re.compile(r"=\s*+\w*+\s*+(?=\{)")):  # a font, for example
+                scan.skip_block()
+            else:
+                self.take(key)
+
+    def within(self, kind: str) -> list["_Object"]:
+        return [part for part in self.inner if part.kind == kind]
+
+
+def parse(data: bytes) -> Draft:
+    scan, draft = Scanner(data, C_COMMENTS), Draft()
+    network = _Object(scan, scan.expect("bnet"))
+    scan.accept(";")
+    if scan.peek():
+        raise scan.unexpected("the end of the file after its one network")
+    draft.name = network.string("title") or network.name
+    draft.description = network.string("comment")
+    _read_extras(draft, network)
+    constants = {node.name for node in network.within("node") if node.string("kind") == "CONSTANT"}
+    nodes = [node for node in network.within("node") if node.name not in constants]
+    for node in nodes:
+        _declare(draft, node)
+        _read_extras(draft, node)
+    outside = dict.fromkeys(constants, "constant") | dict.fromkeys(
+        (param.name for param in network.within("param")), "parameter of a network fragment"
+    )
+    for node in nodes:
+        for parent in outside.keys() & node.words("parents"):
+            message = (
+                f"the parent {quote(parent)} of {quote(node.name)} is a {outside[parent]}, and has "
+                "no table; in Netica, link the node to a nature node in its place"
+            )
+            raise FormatError(message, node.where, "unsupported")
+        _define(draft, node)
+    for name in sorted(constants):
+        draft.leave(f"the constant node {quote(name)}")
+    return draft
+
+
+def _read_extras(draft: Draft, part: _Object) -> None:
+    for block in (part, *part.within("user")):
+        block.leave_others(draft, _KNOWN, _COSMETIC)
+        draft.note += filter(None, [block.string("pgmio")])
+    if "evidence" in part or "likelihood" in part:
+        draft.findings.append(part.name)
+
+
+def _declare(draft: Draft, node: _Object) -> None:
+    name, where = node.name, node.where
+    if (kind := node.string("kind") or "NATURE") != "NATURE":
+        raise unsupported(kind.lower(), name, where)
+    if "delays" in node:
+        raise unsupported("temporal", name, where)
+    if "equation" in node and "probs" not in node and "functable" not in node:
+        raise unsupported("equation", name, where)
+    levels, titles = node.numbers("levels"), node.words("statetitles")
+    fields: dict[str, Any] = {}
+    if node.string("discrete") == "FALSE":
+        if not levels:
+            raise unsupported("continuous", name, where)
+        made, fields = intervals(name, levels, where)
+    elif levels:
+        made, fields = list(map(number_text, levels)), {"values": levels}
+    else:
+        count = node.string("numstates") or ""
+        made = numbered(int(count) if re.fullmatch(r"[0-9]{1,15}", count) else len(titles), where)
+    states = node.words("states") or made
+    if any(titles) and len(titles) == len(states):
+        fields["state_labels"] = [
+            title or state for title, state in zip(titles, states, strict=True)
+        ]
+    elif any(titles):
+        draft.leave(f"the incomplete state titles of {quote(name)}")
+    for view in node.within("visual")[:1]:
+        fields["position"] = view.numbers("center")
+    label, description = node.string("title"), node.string("comment")
+    draft.declare(name, states, where, label=label, description=description, **fields)
+
+
+def _define(draft: Draft, node: _Object) -> None:
+    name, parents, where = node.name, node.words("parents"), node.where
+    states = draft.variables[name].states
+    for key in ("probs", "functable"):
+        if key in node and "@" in node[key].text:
+            message = (
+                f"the table of {quote(name)} has entries that are undefined or marked impossible; "
+                "in Netica, fill them in"
+            )
+            raise FormatError(message, node.scan.line(node[key].at), "missing-table")
+    if (numbers := node.numbers("probs")) is not None:
+        draft.define(name, parents, _completed(node, numbers, len(states)), where)
+    elif "functable" in node:
+        by_index = {f"#{i}": state for i, state in enumerate(states)}
+        results = [by_index.get(word, word) for word in node.words("functable")]
+        draft.define_function(name, parents, results, where)
+    if name in draft.tables and (counts := node.numbers("numcases")) is not None:
+        draft.counts[name] = counts * len(draft.tables[name]) if len(counts) == 1 else counts
+
+
+def _completed(node: _Object, numbers: list[float], size: int) -> Any:
+    """Early files leave the last probability out of every row's parentheses."""
+    rows = re.finditer(r"\(([^()]*)\)", node["probs"].text)
+    if size < 2 or not numbers or len(numbers) % (size - 1):
+        return numbers
+    if any(len(row[1].replace(",", " ").split()) != size - 1 for row in rows):
+        return numbers
+    given = np.reshape(numbers, (-1, size - 1))
+    with np.errstate(all="ignore"):
+        rest = np.round(1 - given.sum(axis=1), 15).clip(0)
+    return np.column_stack([given, rest]).ravel()
+
+
+def render(network: BayesNet, kept: note.Note) -> bytes:
+    name = VARIABLES.apply([network.name or "unknown"])[0]
+    lines = ["// ~->[DNET-1]->~", "", f"bnet {name} {{"]
+    lines += _texts(
+        title=None if name == network.name else network.name, comment=network.description
+    )
+    if kept:
+        text = quoted("\n".join(kept.values()))
+        lines += ["\tuser U1 {", f"\t\tpgmio = {text};", "\t\t};"]
+    lines += ["\tvisual V1 {", "\t\tdefdispform = LABELBOX;", "\t\tnodelabeling = TITLE;", "\t\t};"]
+    for name, variable in network.variables.items():
+        lines += ["", f"node {name} {{", *_states(variable), *_table(network.table(name))]
+        lines += _texts(title=variable.label, comment=variable.description)
+        center = f"\t\tcenter = ({joined(variable.position or (), ', ')});"
+        lines += ["\tvisual V1 {", center, "\t\t};", "\t};"]
+    return text_file([*lines, "};"])
+
+
+def _texts(**texts: str | None) -> list[str]:
+    return [f"\t{key} = {quoted(text)};" for key, text in texts.items() if text]
+
+
+def _states(variable: Variable) -> Iterator[str]:
+    yield "\tkind = NATURE;"
+    yield f"\tdiscrete = {'TRUE' if variable.cuts is None else 'FALSE'};"
+    yield "\tchance = CHANCE;"
+    yield f"\tstates = ({', '.join(variable.states)});"
+    if variable.state_labels is not None:
+        yield f"\tstatetitles = ({', '.join(map(quoted, variable.state_labels))});"
+    if variable.cuts is not None:
+        yield f"\tlevels = ({', '.join(bounds(variable, 'INFINITY'))});"
+    elif variable.values is not None:
+        yield f"\tlevels = ({joined(variable.values, ', ')});"
+
+
+def _table(table: Table) -> Iterator[str]:
+    shape = table.p.shape[:-1]
+    yield f"\tparents = ({', '.join(parent.name for parent in table.parents)});"
+    lists = {"probs": [f"({joined(p, ', ')})" for _, p in table.rows()]}
+    if table.counts is not None:
+        lists["numcases"] = list(map(number_text, table.counts.flat))
+    for key, rows in lists.items():
+        yield f"\t{key} =\n\t\t" + nested(rows, shape, ",", "\t\t") + ";"
+
+
+DIALECT = Dialect("dne", parse, render, VARIABLES, STATES, parents_first=True)
+read, write = DIALECT.read, DIALECT.write

@@ -1,0 +1,62 @@
+"""DOT, the language of Graphviz: a network's arcs, or a decision graph's nodes and successors."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pgmio.converters.export import text_file
+from pgmio.core import events
+from pgmio.model import DecisionGraph, Model, Variable
+
+
+def write(model: Model) -> bytes:
+    events.warn("dropped", "", "DOT is a drawing of the graph, and no model can be read from it")
+    body = _decision_graph(model) if isinstance(model, DecisionGraph) else _network(model)
+    opening = [f"digraph {_quoted(model.name or 'model')} {{", "  node [shape=box, style=rounded];"]
+    return text_file([*opening, *(f"  {line}" for line in body), "}"])
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def _shown(text: str) -> str:
+    """Graphviz reads HTML's entities in what it displays."""
+    return _quoted(text.replace("&", "&amp;"))
+
+
+def _attributes(variable: Variable) -> Iterator[str]:
+    yield f"label={_shown(variable.label or variable.name)}"
+    yield f"tooltip={_shown(variable.description or ', '.join(variable.states))}"
+    if variable.latent:
+        yield 'style="rounded,dashed"'
+    if variable.position is not None:
+        yield f'pos="{variable.position[0]:g},{0 - variable.position[1]:g}"'
+
+
+def _network(model: Model) -> Iterator[str]:
+    for name, variable in model.variables.items():
+        yield f"{_quoted(name)} [{', '.join(_attributes(variable))}];"
+    for parent, child in model.arcs:
+        yield f"{_quoted(parent)} -> {_quoted(child)};"
+
+
+def _decision_graph(graph: DecisionGraph) -> Iterator[str]:
+    index = {name: i for i, name in enumerate(graph.variables)}
+    for name, variable in graph.variables.items():
+        yield f"subgraph cluster_{index[name]} {{"
+        yield f"  label={_shown(variable.label or name)};"
+        for node, p in enumerate(graph.nodes(name).tolist()):
+            lines = (f"{state}: {x:.3g}" for state, x in zip(variable.states, p, strict=True))
+            label = _shown("\n".join(lines))
+            yield f"  v{index[name]}_{node} [label={label}];"
+        yield "}"
+    for parent, child in graph.arcs:
+        successors = graph.successors(child)
+        assert successors is not None
+        for node, row in enumerate(successors.tolist()):
+            leading = defaultdict(list)
+            for state, successor in zip(graph.variables[parent].states, row, strict=True):
+                leading[successor].append(state)
+            for successor, states in leading.items():
+                arc = f"v{index[parent]}_{node} -> v{index[child]}_{successor}"
+                yield f"{arc} [label={_shown(', '.join(states))}];"

@@ -1,0 +1,171 @@
+"""NET, the language of Hugin, which SamIam, UnBBayes, GeNIe, bnlearn and aGrUM write too.
+
+`data` runs with the child fastest and then the last parent. The y axis of positions points up.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pgmio.converters import note
+from pgmio.converters.attributes import Attributes, nested
+from pgmio.converters.draft import Draft, intervals, unsupported
+from pgmio.converters.export import Dialect, bounds, joined, text_file
+from pgmio.converters.names import Naming
+from pgmio.converters.scanner import Scanner, Span, quoted
+from pgmio.core.errors import FormatError
+from pgmio.core.text import number_text, quote
+from pgmio.model import BayesNet, Table, Variable
+
+_NODE_WORDS = ("node", "discrete", "continuous", "decision", "utility", "function", "temporal")
+_KEYWORDS = frozenset([*_NODE_WORDS, "class", "data", "instance", "net", "potential", "states"])
+# bnlearn and pgmpy search the whole text for keywords, even inside names, strings and comments.
+VARIABLES = Naming(r"[A-Za-z_][A-Za-z0-9_]*(?<!node)", "v", _KEYWORDS)
+STATES = Naming(r"(?!.*(?://|(?:data|states)=))[A-Za-z0-9_.+<>=/-]+", "s")
+_REWORDING = {
+    r'"': "'",
+    r"\{": "(",
+    r"\}": ")",
+    r" ?%": " percent",
+    r"/\*": "/ *",
+    r"node(?= )": "Node",
+    r"potential(?= *\()": "Potential",
+    r"states(?= *[=(])": "States",
+    r"data(?= *=)": "Data",
+}
+_INFINITY = 1e308  # aGrUM cannot read Hugin's word for it
+
+_KNOWN = {"label", "position", "states", "subtype", "state_values", "name", "data", "experience"}
+_COSMETIC = ("HR", "DSLx", "UnBBayes", "node_size", "software", "ID", "color")
+
+
+def parse(data: bytes) -> Draft:
+    scan, draft = Scanner(data, r"%[^\n]*"), Draft()
+    whole = Attributes(scan)
+    nodes: list[tuple[Span, Attributes]] = []
+    potentials: list[tuple[Span, Attributes]] = []
+    in_class = scan.accept("class")
+    if in_class:
+        draft.name = scan.word("the class's name")
+    for token in scan.block() if in_class else iter(scan.peek, ""):
+        if token in (*_NODE_WORDS, "instance"):
+            nodes.append((_node_header(scan), Attributes.read(scan)))
+        elif in_class and token != "potential":
+            whole.take(scan.word("a node, a potential or an attribute"))
+        elif scan.expect("net", "node", "potential") == "net":
+            whole = Attributes.read(scan)
+        else:
+            scan.expect("(")
+            potentials.append((scan.until(")"), Attributes.read(scan)))
+    if scan.peek():
+        raise scan.unexpected("the end of the file after its one class")
+    draft.name, draft.description = whole.string("name") or draft.name, whole.string("HR_Desc")
+    whole.leave_others(draft, _KNOWN, _COSMETIC)
+    places = _upside_down({name.text: node.numbers("position") for name, node in nodes})
+    for name, node in nodes:
+        _declare(draft, name.text, node, places.get(name.text), scan.line(name.at))
+    for header, potential in potentials:
+        _define(draft, header, potential, scan.line(header.at))
+    draft.note += note.in_comments(scan.comments)
+    return draft
+
+
+def _node_header(scan: Scanner) -> Span:
+    at = scan.at
+    scan.accept("discrete")
+    kind = scan.expect(*_NODE_WORDS, "instance")
+    scan.accept("node")
+    name = scan.word("the node's name")
+    if kind != "node":
+        raise unsupported(kind, name, scan.line(at))
+    return Span(name, at)
+
+
+def _upside_down(places: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
+    """The positions mirrored within their own extent, so that doing it twice changes nothing."""
+    pairs = {name: place for name, place in places.items() if place and len(place) == 2}
+    heights = [y for _, y in pairs.values()] or [0]
+    # SamIam writes screen positions with a minus sign.
+    mirror = 0 if max(heights) < 0 else min(heights) + max(heights)
+    return {name: (x, mirror - y) for name, (x, y) in pairs.items()}
+
+
+def _declare(draft: Draft, name: str, node: Attributes, position: Any, where: str) -> None:
+    states, numbers = node.words("states"), node.numbers("state_values")
+    subtype = node.string("subtype")
+    fields: dict[str, Any] = {}
+    made: list[str] = []
+    if numbers is not None and subtype == "interval":
+        ends = [x * math.inf if abs(x) >= _INFINITY else x for x in numbers]
+        made, fields = intervals(name, ends, where)
+    elif numbers is not None:
+        made, fields = list(map(number_text, numbers)), {"values": numbers}
+    elif subtype == "boolean":
+        made = ["false", "true"]
+    if not any(states) and made:
+        states = made
+    label, description = node.string("label"), node.string("HR_Desc")
+    fields.update(label=label, description=description, position=position)
+    draft.declare(name, states, where, **fields)
+    node.leave_others(draft, _KNOWN, _COSMETIC)
+
+
+def _define(draft: Draft, header: Span, potential: Attributes, where: str) -> None:
+    before, _, after = header.text.partition("|")
+    if len(before.split()) != 1:
+        message = f"a potential is for one node, as in (child | parents), not {quote(before)}"
+        raise potential.scan.error(message, header.at)
+    name, parents = before.strip(), after.replace(",", " ").split()
+    if "data" not in potential and "model_data" in potential:
+        raise unsupported("equation", name, where)
+    if (numbers := potential.numbers("data")) is not None:
+        draft.define(name, parents, numbers, where)
+    elif "experience" in potential:
+        raise FormatError(f"{quote(name)} has counts but no `data`", where, "missing-table")
+    if (counts := potential.numbers("experience")) is not None:
+        # Hugin switches a row's counting off with a negative number.
+        draft.counts[name] = [count if count >= 0 else math.nan for count in counts]
+    potential.leave_others(draft, _KNOWN, _COSMETIC)
+
+
+def render(network: BayesNet, kept: note.Note) -> bytes:
+    lines = ["net", "{", "  node_size = (90 40);"]
+    lines += [*_texts(name=network.name, HR_Desc=network.description), "}"]
+    places = _upside_down({name: v.position for name, v in network.variables.items()})
+    for name, variable in network.variables.items():
+        lines += [f"node {name}", "{", *_node(variable, places[name]), "}"]
+    for name in network.variables:
+        parents = " ".join(network.parents(name))
+        header = f"potential ( {name}{' | ' * bool(parents)}{parents} )"
+        lines += [header, "{", *_potential(network.table(name)), "}"]
+    return text_file([*lines, *note.as_comments(kept, "%")])
+
+
+def _texts(**texts: str | None) -> list[str]:
+    return [f"  {key} = {quoted(text)};" for key, text in texts.items() if text]
+
+
+def _node(variable: Variable, position: tuple[float, float]) -> Iterator[str]:
+    yield f"  states = ( {' '.join(map(quoted, variable.states))} );"
+    yield from _texts(label=variable.label or variable.name, HR_Desc=variable.description)
+    yield f"  position = ({joined(position)});"
+    if variable.cuts is not None:
+        yield "  subtype = interval;"
+        yield f"  state_values = ({' '.join(bounds(variable, repr(_INFINITY)))});"
+    elif variable.values is not None and list(variable.values) == sorted(set(variable.values)):
+        # Hugin wants a numbered node's values to ascend.
+        yield "  subtype = number;"
+        yield f"  state_values = ({joined(variable.values)});"
+
+
+def _potential(table: Table) -> Iterator[str]:
+    shape = table.p.shape[:-1]
+    rows = [f"( {joined(p)} )" for _, p in table.rows()]
+    yield f"  data = {nested(rows, shape, '', ' ' * 9)};"
+    if table.counts is not None:
+        counts = list(map(number_text, table.counts.flat))
+        yield f"  experience = {nested(counts, shape or (1,), '', ' ' * 15)};"
+
+
+DIALECT = Dialect("net", parse, render, VARIABLES, STATES, two_states=True, rewording=_REWORDING)
+read, write = DIALECT.read, DIALECT.write

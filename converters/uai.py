@@ -1,0 +1,85 @@
+"""UAI, the format of the inference competitions: BAYES files.
+
+It has only indices, so variables and states are named "0", "1" and so on. The last variable of a
+scope is the child, and it runs fastest. Function i need not belong to variable i.
+"""
+
+import re
+from itertools import islice
+
+from pgmio.converters.draft import Draft, numbered
+from pgmio.converters.export import joined, text_file
+from pgmio.converters.languages import as_network
+from pgmio.converters.scanner import Scanner, Span
+from pgmio.core import events
+from pgmio.core.errors import FormatError, ModelError, Notice
+from pgmio.model import BayesNet, Model
+
+_WORD = re.compile(r"\S+")
+_UNNORMALISED = (
+    "in a Bayesian network every row sums to 1. These tables have evidence multiplied in, "
+    "or come from pgmpy, which writes them with the child slowest (save XMLBIF there instead)"
+)
+
+
+def read(data: bytes) -> BayesNet:
+    scan, draft = Scanner(data, r"#[^\n]*"), Draft()
+    if scan.peek() == "MARKOV":
+        message = (
+            "this is a Markov network, and pgmio holds only directed models; if its functions are "
+            "conditional tables, list each one's child last and change MARKOV to BAYES"
+        )
+        raise FormatError(message, scan.line(scan.at), "unsupported")
+    scan.expect("BAYES")
+    for index in range(scan.integer("the number of variables")):
+        count, where = scan.integer("a number of states"), scan.line(scan.at)
+        draft.declare(str(index), numbered(count, where), where)
+    scopes = [_scope(scan) for _ in range(scan.integer("the number of functions"))]
+    for *parents, name in scopes:
+        count, where = scan.integer("the number of a table's entries"), scan.line(scan.at)
+        draft.define(name, parents, scan.numbers(_words(scan, count)), where)
+    if scan.peek():
+        raise scan.unexpected("the end of the file after the last table")
+    if scan.comments and any(len(scope) > 2 for scope in scopes):
+        message = (
+            "read in the standard order, but the # comments suggest aGrUM, which writes tables "
+            "with their parents reversed; if so, save XMLBIF there instead"
+        )
+        events.warn("guessed", "", message)
+    return _finished(draft)
+
+
+def _scope(scan: Scanner) -> list[str]:
+    size = scan.integer("the size of a scope")
+    if size == 0:
+        raise scan.error("a scope needs at least its child", scan.at - 1)
+    return [str(scan.integer("a variable's index")) for _ in range(size)]
+
+
+def _words(scan: Scanner, count: int) -> Span:
+    start = scan.at
+    for word in islice(_WORD.finditer(scan.text, start), count):
+        scan.at = word.end()
+    return Span(scan.text[start : scan.at], start)
+
+
+def _finished(draft: Draft) -> BayesNet:
+    try:
+        return draft.finish()
+    except ModelError as error:
+        if all(fault.code != "bad-sum" for fault in error.faults):
+            raise
+        raise ModelError([Notice("bad-sum", "", _UNNORMALISED), *error.faults]) from None
+
+
+def write(model: Model) -> bytes:
+    network = as_network(model)
+    index = {name: i for i, name in enumerate(network.variables)}
+    sizes = joined(len(variable.states) for variable in network.variables.values())
+    lines = ["BAYES", str(len(index)), sizes, str(len(index))]
+    for name in index:
+        scope = [index[member] for member in (*network.parents(name), name)]
+        lines.append(joined([len(scope), *scope]))
+    for table in map(network.table, index):
+        lines += ["", str(table.p.size), *(f" {joined(p)}" for _, p in table.rows())]
+    return text_file(lines)

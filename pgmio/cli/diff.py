@@ -1,0 +1,88 @@
+"""`pgmio diff`"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import pgmio
+from pgmio.cli.command import Result
+from pgmio.cli.terminal import grid, styled
+from pgmio.core.text import plural
+
+if TYPE_CHECKING:
+    from pgmio.converters.difference import Change, Difference
+
+_LINES_SHOWN = 20
+_CONDITIONS_SHOWN = 6
+_STYLES = {"+": "green", "-": "red", "~": "yellow"}
+
+
+def diff(
+    first: Annotated[str, typer.Argument(metavar="A", help="A model in any format, or -.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="The model to compare it with.")],
+    tolerance: Annotated[
+        float, typer.Option(metavar="T", help="Probabilities this close count as equal.")
+    ] = 1e-9,
+) -> Result:
+    """Show how two models differ, in any formats. The exit status is 1 if they do.
+
+    Variables, states and parents are matched by name, so their order does not matter.
+
+    Example: pgmio diff samples/chest-clinic.json edited.xdsl --tolerance 1e-6
+    """
+    found = pgmio.diff(first, second, tolerance=tolerance)
+
+    def show() -> Iterator[Any]:
+        if found.same:
+            gap = found.largest_change
+            detail = (
+                f"no probability differs by more than {gap:.2g}" if gap else "number for number"
+            )
+            yield styled(f"{first} and {second} are the same model", "green") + f": {detail}."
+            return
+        yield styled(f"From {first} to {second}")
+        yield from _structure(found)
+        if found.changed:
+            largest = f"; the {len(found.changes)} largest" * (found.changed > len(found.changes))
+            yield ""
+            yield styled(
+                f"{plural(found.changed, 'probability', 'probabilities')} changed{largest}"
+            )
+            yield grid(map(_row, found.changes), "lrrr", ["", "before", "after", "change"])
+
+    return Result(found.to_dict(), show, status=0 if found.same else 1)
+
+
+def _structure(found: "Difference") -> Iterator[Any]:
+    turned = {(b, a) for a, b in found.arcs_removed} & set(found.arcs_added)
+    sections = {
+        "Variables": [f"+ {name}" for name in found.variables_added]
+        + [f"- {name}" for name in found.variables_removed],
+        "States": [f"+ {name}: {', '.join(s)}" for name, s in found.states_added.items()]
+        + [f"- {name}: {', '.join(s)}" for name, s in found.states_removed.items()]
+        + [f"~ {name}: other cuts" for name in found.cuts_changed],
+        "Arcs": [f"+ {a} -> {b}" for a, b in found.arcs_added if (a, b) not in turned]
+        + [f"- {a} -> {b}" for a, b in found.arcs_removed if (b, a) not in turned]
+        + [f"~ {a} -> {b} (reversed)" for a, b in found.arcs_added if (a, b) in turned],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from ("", styled(title))
+        for sign, style in _STYLES.items():
+            own = [line for line in lines if line[0] == sign]
+            yield from (styled(f"  {line}", style) for line in own[:_LINES_SHOWN])
+            if len(own) > _LINES_SHOWN:
+                yield styled(f"  {sign} {len(own) - _LINES_SHOWN:,} more (--json lists all)", "dim")
+    if found.shd is not None and sections["Arcs"]:
+        yield f"  Structural Hamming distance between the equivalence classes: {found.shd:,}"
+
+
+def _row(change: "Change") -> list[str]:
+    given = [f"{name}={state}" for name, state in change.given.items()]
+    shown = ["..."] * (len(given) > _CONDITIONS_SHOWN) + given[-_CONDITIONS_SHOWN:]
+    event = f"P({change.variable}={change.state}{' | ' * bool(given)}{', '.join(shown)})"
+    # As many digits as it takes to tell the two apart.
+    digits = next(n for n in range(4, 18) if f"{change.before:.{n}g}" != f"{change.after:.{n}g}")
+    numbers = [f"{p:.{digits}g}" for p in (change.before, change.after)]
+    return [event, *numbers, f"{change.after - change.before:+.3g}"]

@@ -1,0 +1,171 @@
+"""Models to and from the objects of pgmpy, pyAgrum and networkx, in memory.
+
+Every number is kept exactly. What the other library has no field for rides along in a property
+named "pgmio", and is restored on the way back. A decision graph leaves as a Bayesian network.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgmio.converters import note
+from pgmio.converters.draft import Draft, intervals, unsupported
+from pgmio.converters.languages import as_network
+from pgmio.core import events
+from pgmio.core.errors import OptionError, PgmioError
+from pgmio.core.text import quote
+from pgmio.model import BayesNet, DecisionGraph, Model
+from pgmio.model.variable import state_name
+
+if TYPE_CHECKING:
+    import networkx
+
+__all__ = ["from_pgmpy", "from_pyagrum", "to_networkx", "to_pgmpy", "to_pyagrum"]
+
+
+def to_pgmpy(model: Model) -> Any:
+    """The model as a `pgmpy.models.DiscreteBayesianNetwork`."""
+    network = _network(model)
+    table_class = _library("pgmpy.factors.discrete").TabularCPD
+    result = _library("pgmpy.models").DiscreteBayesianNetwork()
+    for name, variable in network.variables.items():
+        result.add_node(name)
+        if variable.latent:
+            result.latents = {*result.latents, name}
+    result.add_edges_from(network.arcs)
+    for name in network.variables:
+        table = network.table(name)
+        *sizes, size = table.p.shape
+        states = {v.name: list(v.states) for v in (table.variable, *table.parents)}
+        columns = table.p.reshape(-1, size).T.copy()
+        result.add_cpds(table_class(name, size, columns, [*network.parents(name)], sizes, states))
+    result.name = network.name or ""
+    result.graph["pgmio"] = _note(network, _pgmpy_draft, result)
+    return result
+
+
+def from_pgmpy(network: Any) -> BayesNet:
+    """The model of a pgmpy network with tables. Names that are not text become text."""
+    if not hasattr(network, "get_cpds"):
+        raise OptionError(f"expected a Bayesian network of pgmpy, not {quote(network)}")
+    return note.restore(_pgmpy_draft(network).finish(), [network.graph.get("pgmio", "")])
+
+
+def _pgmpy_draft(network: Any) -> Draft:
+    draft, tables = Draft(), {table.variable: table for table in network.get_cpds()}
+    draft.name = network.name
+    for node in network.nodes():
+        if node not in tables:
+            message = f"{quote(node)} has no table; fit the network, or add one with add_cpds"
+            raise PgmioError(message, code="missing-table")
+        if not hasattr(tables[node], "state_names"):
+            raise unsupported("continuous", state_name(node), "")
+        states = [*map(state_name, tables[node].state_names[node])]
+        draft.declare(state_name(node), states, "", latent=node in network.latents)
+    for node, table in tables.items():
+        name, *parents = map(state_name, table.variables)
+        if set(table.variables[1:]) != set(network.predecessors(node)):
+            raise PgmioError(f"the table of {quote(name)} and the arcs name different parents")
+        # By name, because a table may list a parent's states in an order of its own.
+        axes = [[*map(state_name, table.state_names[v])] for v in table.variables[1:]]
+        columns = np.asarray(table.values).reshape(table.values.shape[0], -1).T.tolist()
+        draft.define_rows(name, parents, [*zip(product(*axes), columns, strict=True)], "")
+    return draft
+
+
+def to_pyagrum(model: Model) -> Any:
+    """The model as a `pyagrum.BayesNet`."""
+    network, gum = _network(model), _library("pyagrum")
+    result = gum.BayesNet(network.name or "unknown")
+    for name, variable in network.variables.items():
+        result.add(gum.LabelizedVariable(name, variable.description or "", list(variable.states)))
+    for name in network.variables:
+        # aGrUM runs the child fastest, and then each parent in the order of its arc.
+        for parent in network.parents(name):
+            result.addArc(parent, name)
+        result.cpt(name).fillWith(_parents_reversed(network.table(name).p).ravel().tolist())
+    result.setProperty("pgmio", _note(network, _pyagrum_draft, result))
+    return result
+
+
+def from_pyagrum(network: Any) -> BayesNet:
+    """The model of a `pyagrum.BayesNet`. Discretised and numeric variables keep their numbers."""
+    if not isinstance(network, _library("pyagrum").BayesNet):
+        raise OptionError(f"expected a pyagrum.BayesNet, not {quote(network)}")
+    kept = network.propertyWithDefault("pgmio", "")
+    return note.restore(_pyagrum_draft(network).finish(), [kept])
+
+
+def _pyagrum_draft(network: Any) -> Draft:
+    draft, gum = Draft(), _library("pyagrum")
+    draft.name = network.propertyWithDefault("name", "")
+    for variable in map(network.variable, sorted(network.nodes())):
+        name, states = variable.name(), variable.labels()
+        fields: dict[str, Any] = {}
+        if variable.varType() == gum.VarType_DISCRETIZED:
+            binned = variable.asDiscretizedVar()
+            fields = intervals(name, binned.ticks(), "")[1]
+            if binned.isEmpirical():  # its outer bins take every number beyond them
+                fields.pop("range", None)
+        elif variable.varType() != gum.VarType_LABELIZED:
+            fields = {"values": [variable.numerical(i) for i in range(len(states))]}
+        draft.declare(name, states, "", description=variable.description(), **fields)
+    for name in draft.variables:
+        table = network.cpt(name)
+        parents = [table.variable(i).name() for i in range(1, table.nbrDim())]
+        draft.define(name, parents, _parents_reversed(table.toarray()).ravel(), "")
+    return draft
+
+
+def to_networkx(model: Model) -> "networkx.DiGraph[str]":
+    """The graph of a network, or the forest of a decision graph.
+
+    A node's attributes are its variable's fields, such as `states`. In a network it also has
+    `parents` in order and `p`, with an axis for each of them and the variable's last. In a
+    decision graph it has `nodes` and `successors`.
+    """
+    import networkx
+
+    _check(model)
+    graph: networkx.DiGraph[str] = networkx.DiGraph(name=model.name or "", kind=model.kind)
+    for name, variable in model.variables.items():
+        graph.add_node(name, **{k: v for k, v in variable.to_dict().items() if k != "name"})
+        if isinstance(model, BayesNet):
+            graph.add_node(name, parents=model.parents(name), p=model.table(name).p)
+        elif isinstance(model, DecisionGraph):
+            graph.add_node(name, nodes=model.nodes(name), successors=model.successors(name))
+    graph.add_edges_from(model.arcs)
+    return graph
+
+
+def _check(model: object) -> None:
+    if not isinstance(model, Model):
+        raise OptionError(f"expected a pgmio model, not {quote(model)}; pgmio.load reads a file")
+
+
+def _network(model: Model) -> BayesNet:
+    _check(model)
+    return as_network(model)
+
+
+def _parents_reversed(p: Any) -> Any:
+    return p.transpose(*reversed(range(p.ndim - 1)), p.ndim - 1)
+
+
+def _note(network: BayesNet, read: Callable[[Any], Draft], foreign: Any) -> str:
+    with events.collecting():
+        seen = read(foreign).finish()
+    ids = {name: name for name in network.variables}
+    return "\n".join(note.make(network, seen, seen, ids).values())
+
+
+def _library(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        message = f"this needs {package} ({error}); run `pip install --upgrade {package}`"
+        raise PgmioError(message, code="missing-library") from None
