@@ -86,15 +86,14 @@ class StateFinder:
         self._unseen: dict[str, int] = {}
         self._loose: dict[str, str] = {}
         self._known: dict[tuple[str, str], int] = {}
+        self._by_name = {state: i for i, state in enumerate(variable.states)}
         stored = variable.meta.get(NA_KEY) if variable.meta else None
         if isinstance(stored, tuple | list):
             self.blanks = cells.Blanks([*blanks.texts, *map(str, stored)], blanks.usual)
-
-    @cached_property
-    def by_cuts_alone(self) -> bool:
-        """Whether a number's code follows from the cuts, because no state is named for one."""
-        states = self.variable.states
-        return self.variable.cuts is not None and all(math.isnan(cells.number(s)) for s in states)
+        # Whether a number's code follows from the cuts, because no state is named for one.
+        self.by_cuts_alone = variable.cuts is not None and all(
+            ".." in state or math.isnan(cells.number(state)) for state in variable.states
+        )
 
     def codes(self, texts: pa.Array, decimal: str) -> Ints:
         """The code of each text, then that of a null."""
@@ -113,7 +112,9 @@ class StateFinder:
         return inside & ~np.isin(values, self.blanks.numbers) if self.blanks.numbers else inside
 
     def code(self, text: str, decimal: str = ".") -> int:
-        code = self._known.get((text, decimal))
+        code = None if self.blanks.texts else self._by_name.get(text)
+        if code is None:
+            code = self._known.get((text, decimal)) if text else self.empty
         if code is None:
             code = self._find(text, decimal)
             if len(self._known) < _REMEMBERED:
@@ -154,10 +155,6 @@ class StateFinder:
         return self._by_name[alike[0]]
 
     @cached_property
-    def _by_name(self) -> dict[str, int]:
-        return {state: i for i, state in enumerate(self.variable.states)}
-
-    @cached_property
     def _by_loose_name(self) -> dict[str, list[str]]:
         return _grouped(self.variable.states, lambda state: cells.loose_value(cells.tidy(state)))
 
@@ -183,6 +180,8 @@ class StateFinder:
         return codes.take(index)
 
     def report(self, column: str) -> None:
+        if not (self._loose or self.unseen_cells):
+            return
         where = f"column {quote(column)}"
         if self._loose:
             pairs = [f"{quote(text)} as {quote(state)}" for text, state in self._loose.items()]
