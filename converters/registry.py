@@ -47,8 +47,8 @@ class Format(NamedTuple):
     def read(self, data: bytes) -> Model:
         return cast(Model, import_module(f"pgmio.{self.module}").read(data))
 
-    def write(self, model: Model) -> bytes:
-        return cast(bytes, import_module(f"pgmio.{self.module}").write(model))
+    def write(self, model: Model, **options: object) -> bytes:
+        return cast(bytes, import_module(f"pgmio.{self.module}").write(model, **options))
 
 
 ALL_KINDS = ("bn", "nb", "pdg")
@@ -140,6 +140,10 @@ FORMATS = (
         holds=_DRAWN,
         kinds=ALL_KINDS,
     ),
+    Format("html", "an interactive page", (".html", ".htm"), "report.page", kinds=ALL_KINDS),
+    Format("svg", "SVG", (".svg",), "report.svg", kinds=ALL_KINDS),
+    Format("png", "PNG", (".png",), "report.png", kinds=ALL_KINDS),
+    Format("onnx", "ONNX", (".onnx",), "converters.onnx", kinds=ALL_KINDS),
 )
 
 

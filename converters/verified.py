@@ -23,12 +23,12 @@ _WORDS = {
 }
 
 
-def write(model: Model, format: Format) -> tuple[bytes, list[Notice]]:
+def write(model: Model, format: Format, **options: object) -> tuple[bytes, list[Notice]]:
     """The file's bytes, and everything that they change or lose."""
     with events.collecting() as losses:
         if model.kind not in format.kinds:
             model = as_network(model)
-        data = format.write(model)
+        data = format.write(model, **options)
     if format.reads:
         try:
             with events.collecting():

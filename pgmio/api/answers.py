@@ -44,6 +44,11 @@ class Distribution(Mapping[Any, float]):
     def __repr__(self) -> str:
         return repr(dict(zip(self, self.p.ravel().tolist(), strict=True)))
 
+    def _repr_html_(self) -> str:
+        from pgmio.report.notebook import posteriors_html
+
+        return posteriors_html([(self.variables, self.p)], 1, self.log_evidence)
+
 
 class Marginals(Mapping[str, Distribution]):
     """Each unobserved variable's posterior. An observed one can be looked up, and is certain."""
@@ -80,6 +85,12 @@ class Marginals(Mapping[str, Distribution]):
     def __repr__(self) -> str:
         return repr(dict(self))
 
+    def _repr_html_(self) -> str:
+        from pgmio.report.notebook import posteriors_html
+
+        posteriors = ((own.variables, own.p) for own in self.values())
+        return posteriors_html(posteriors, len(self), self.log_evidence)
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -88,6 +99,11 @@ class Assignment:
     states: Mapping[str, str]
     log_prob: float
     log_evidence: float
+
+    def _repr_html_(self) -> str:
+        from pgmio.report.notebook import assignment_html
+
+        return assignment_html(self.states, self.log_prob, self.log_evidence)
 
 
 @dataclass(frozen=True)
@@ -116,3 +132,10 @@ class Explanation:
     posterior: Distribution
     entropy: float
     ranking: tuple[Influence, ...]
+
+    def _repr_html_(self) -> str:
+        from pgmio.report.notebook import explanation_html
+
+        target, p = self.posterior.variables[0], self.posterior.p
+        ranking = [(own.variable, own.bits) for own in self.ranking]
+        return explanation_html(target, p, self.entropy, ranking)

@@ -1,7 +1,7 @@
 """Models in and out of files, in every format of the registry."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pgmio.api import files
@@ -14,6 +14,7 @@ from pgmio.model import Model
 
 # Changes that no answer depends on: they matter to a conversion, but not to someone who loads.
 _ONLY_LOSSES = ("expanded", "left-behind")
+_LOSSES_SHOWN = 20
 
 
 def load(path: PathLike, *, format: str | None = None) -> Model:
@@ -29,16 +30,22 @@ def load(path: PathLike, *, format: str | None = None) -> Model:
 
 
 def save(
-    model: Model, path: PathLike, *, format: str | None = None, strict: bool = False
+    model: Model,
+    path: PathLike,
+    *,
+    format: str | None = None,
+    strict: bool = False,
+    targets: Sequence[str] = (),
 ) -> list[Notice]:
     """Write `model` in the format that the suffix or `format` names, and return the losses.
 
     The bytes are read back and compared first. The losses say what was renamed, expanded or
     dropped. With `strict`, any loss is an error, and nothing is written.
+    `targets` are the variables whose posteriors an ONNX file gives.
     """
     if not isinstance(model, Model):
         raise OptionError(f"expected a model and then a path, not {quote(model)} first")
-    return _write(model, path, output_format(path, format), strict, [])
+    return _write(model, path, output_format(path, format), strict, [], targets)
 
 
 def convert(
@@ -49,6 +56,7 @@ def convert(
     from_format: str | None = None,
     to_format: str | None = None,
     strict: bool = False,
+    targets: Sequence[str] = (),
 ) -> list[Notice]:
     """Load `source` and save it as `target`. Returns the losses of both steps.
 
@@ -60,7 +68,7 @@ def convert(
     model, losses = _read(source, from_format)
     with events.collecting() as changes:
         model = as_kind(model, kind)
-    return _write(model, target, format, strict, losses + changes)
+    return _write(model, target, format, strict, losses + changes, targets)
 
 
 def from_dict(document: Mapping[str, Any]) -> Model:
@@ -116,17 +124,26 @@ def _read(path: PathLike, format: str | None) -> tuple[Model, list[Notice]]:
 
 
 def _write(
-    model: Model, path: PathLike, format: registry.Format, strict: bool, earlier: list[Notice]
+    model: Model,
+    path: PathLike,
+    format: registry.Format,
+    strict: bool,
+    earlier: list[Notice],
+    targets: Sequence[str],
 ) -> list[Notice]:
     from pgmio.converters import verified
 
     place = "standard output" if os.fspath(path) == files.PIPE else files.place_of(path)
+    options = {"targets": [targets] if isinstance(targets, str) else targets} if targets else {}
+    if options and format.name != "onnx":
+        raise OptionError("only an ONNX file (.onnx) has outputs to choose", "--target")
     with events.about(place):
-        data, own = verified.write(model, format)
+        data, own = verified.write(model, format, **options)
     losses = earlier + [loss.within(place) for loss in own]
     if strict and losses:
         lines = [f"not written, because --strict forbids {plural(len(losses), 'loss', 'losses')}"]
-        raise PgmioError("\n  ".join([*lines, *map(str, losses)]), place, "loss")
+        lines += [*map(str, losses[:_LOSSES_SHOWN]), *["..."] * (len(losses) > _LOSSES_SHOWN)]
+        raise PgmioError("\n  ".join(lines), place, "loss")
     with files.writing(path) as stream:
         stream.write(data)
     return losses

@@ -9,8 +9,10 @@ import pgmio
 from pgmio.cli.command import Result
 from pgmio.cli.terminal import grid, styled
 from pgmio.converters import registry
+from pgmio.core.errors import Notice
 from pgmio.core.text import plural
 
+_SHOWN_OF_A_KIND = 10
 _READ = ", ".join(registry.names(writing=False))
 _WRITTEN = ", ".join(registry.names(writing=True))
 
@@ -33,6 +35,10 @@ def convert(
         str | None,
         typer.Option("--to", metavar="FORMAT", help=f"One of {_WRITTEN}. Default: by suffix."),
     ] = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VAR", help="For ONNX: a variable whose posterior is an output."),
+    ] = None,
 ) -> Result:
     """Write a model in another format, and list whatever that changes.
 
@@ -50,6 +56,7 @@ def convert(
         from_format=from_format,
         to_format=to_format,
         strict=context.params["strict"],
+        targets=target or (),
     )
 
     def show() -> Iterator[Any]:
@@ -62,8 +69,20 @@ def convert(
                 f" as {format.title}{verdict}"
             )
         if losses:
-            yield grid(([styled(loss.code, "yellow"), str(loss)] for loss in losses), "ll")
+            yield grid(_rows(losses), "ll")
         if format.remark and to_format is None:
             yield format.remark
 
     return Result({"format": format.name, "losses": losses}, show)
+
+
+def _rows(losses: list[Notice]) -> Iterator[list[Any]]:
+    for code in dict.fromkeys(loss.code for loss in losses):
+        texts = [str(loss) for loss in losses if loss.code == code]
+        for i, text in enumerate(texts[:_SHOWN_OF_A_KIND]):
+            yield [styled("" if i else code, "yellow"), text]
+        if len(texts) > _SHOWN_OF_A_KIND:
+            yield [
+                "",
+                styled(f"and {len(texts) - _SHOWN_OF_A_KIND:,} more (--json lists all)", "dim"),
+            ]

@@ -177,6 +177,11 @@ class Model(ABC):
         # Through the constructor, because a pickled array comes back writeable.
         return partial(type(self), **{**self._arguments(), **self.details}), ()
 
+    def _repr_svg_(self) -> str | None:
+        from pgmio.report.notebook import model_svg
+
+        return model_svg(self)
+
     def __repr__(self) -> str:
         name = "" if self.name is None else f" {quote(self.name)}"
         size = f"{plural(len(self.variables), 'variable')}, {plural(self.parameters, 'parameter')}"

@@ -58,12 +58,14 @@ class Layout(NamedTuple):
 class Spacing(NamedTuple):
     """
     beside, between: the least room between boxes of one layer, and between layers.
-    aspect: the width for each unit of height to aim for. Layers that are too wide are wrapped.
+    aspect: the width for each unit of height to aim for.
+    wraps: whether a layer that is too wide for that passes boxes on to the next.
     """
 
     beside: float = 22
     between: float = 46
     aspect: float = _SCREEN[0] / _SCREEN[1]
+    wraps: bool = True
 
 
 def positions(model: Model) -> dict[str, Point]:
@@ -132,7 +134,7 @@ class _Part:
             for u in own:
                 self.children[u].append(v)
         widths = [width + spacing.beside for width, _ in self.sizes]
-        self.rank = ranks(parents, self.children, widths, most)
+        self.rank = ranks(parents, self.children, widths, most if spacing.wraps else math.inf)
         self.trunks = [self._trunk(v) for v in range(len(names))]
         self.above: Links = [[] for _ in self.rank]
         self.below: Links = [[] for _ in self.rank]

@@ -1,0 +1,88 @@
+"""Chooses how a model's graph is shown: as its author placed it, downwards, or sideways."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pgmio.core.arrays import Floats
+from pgmio.model import Model
+from pgmio.report.layout import Box, Layout, Point, Route, Spacing, layered
+
+_FEW_VARIABLES = 300  # for more, only one layout is tried
+_MOST_STORED = 1_500  # placing by stored positions takes quadratic time
+_SIDEWAYS_GAIN = 1.12  # people expect parents above, so sideways must be clearly larger
+_STORED_ZOOM = 0.6
+_STORED_BLOCKED = 0.1
+_CLEARANCE = 26.0
+_BOWS = (0, 0.12, -0.12, 0.25, -0.25, 0.4, -0.4)
+_ALONG = np.linspace(0, 1, 61)[:, None]
+
+
+def arranged(model: Model, sizes: Mapping[str, Point]) -> Layout:
+    """The layout that shows the boxes largest on a screen, or the stored one if it is tidy."""
+    down = Spacing()
+    best = layered(model, sizes, down)
+    if best.zoom < 1 and len(sizes) <= _FEW_VARIABLES:
+        turned = {name: (height, width) for name, (width, height) in sizes.items()}
+        trials = [(best.zoom, best)]
+        for stretch in (0.7, 1, 1.6):
+            across = layered(model, turned, Spacing(14, 54, stretch / down.aspect)).transposed()
+            trials.append((across.zoom / _SIDEWAYS_GAIN, across))
+        best = max(trials, key=lambda trial: trial[0])[1]
+    stored = _as_stored(model, sizes)
+    return stored if stored is not None and stored.zoom >= _STORED_ZOOM * best.zoom else best
+
+
+def _as_stored(model: Model, sizes: Mapping[str, Point]) -> Layout | None:
+    """The variables' own positions, spread until the boxes are clear of each other."""
+    places = [variable.position for variable in model.variables.values()]
+    if None in places or not 1 < len(places) <= _MOST_STORED:
+        return None
+    centres, extents = np.array(places), np.array([sizes[name] for name in model.variables])
+    a, b = np.triu_indices(len(places), 1)
+    with np.errstate(all="ignore"):
+        needs = ((extents[a] + extents[b]) / 2 + _CLEARANCE) / abs(centres[a] - centres[b])
+        low = (centres - centres.min(axis=0)) * needs.min(axis=1).max() - extents / 2
+    if not (abs(low) < 1e6).all():
+        return None
+    high, index = low + extents, {name: v for v, name in enumerate(model.variables)}
+    arcs = {arc: _bowed(low, high, index[arc[0]], index[arc[1]]) for arc in model.arcs}
+    if sum(blocked for blocked, _ in arcs.values()) > _STORED_BLOCKED * len(arcs):
+        return None
+    routes = {arc: route for arc, (_, route) in arcs.items()}
+    points = np.vstack([low, high, *routes.values()])
+    boxes = {name: Box._make([*low[v].tolist(), *sizes[name]]) for name, v in index.items()}
+    width, height = np.ptp(points, axis=0).tolist()
+    return Layout(width, height, boxes, routes).moved(*(-points.min(axis=0)).tolist())
+
+
+def _bowed(low: Floats, high: Floats, parent: int, child: int) -> tuple[bool, Route]:
+    """Whether a box is in the way, and the straightest arc that misses them all if one does."""
+    start, end = (low[parent] + high[parent]) / 2, (low[child] + high[child]) / 2
+    normal = (end - start)[::-1] * (1, -1)
+    for bow in (*_BOWS, 0):
+        control = (start + end) / 2 + bow * normal
+        points = _blend(start, control, end, _ALONG, _ALONG)[:, None]
+        inside = np.all((points > low - 4) & (points < high + 4), axis=2)
+        blocked = bool(np.delete(inside, [parent, child], axis=1).any())
+        if not blocked:
+            break
+    first = _leaving(start, control, end, low[parent], high[parent])
+    last = 1 - _leaving(end, control, start, low[child], high[child])
+    p, q, r = (_blend(start, control, end, *t) for t in ((first,) * 2, (first, last), (last,) * 2))
+    return blocked, [(float(x), float(y)) for x, y in (p, (p + 2 * q) / 3, (r + 2 * q) / 3, r)]
+
+
+def _blend(a: Floats, b: Floats, c: Floats, s: Floats | float, t: Floats | float) -> Floats:
+    """A quadratic Bézier curve's blossom: its point where s = t, else the control of that part."""
+    return (1 - s) * (1 - t) * a + (s + t - 2 * s * t) * b + s * t * c
+
+
+def _leaving(a: Floats, b: Floats, c: Floats, low: Floats, high: Floats) -> float:
+    """How far along the curve it leaves the box that it starts in."""
+    inside, outside = 0.0, 1.0
+    for _ in range(16):
+        t = (inside + outside) / 2
+        point = _blend(a, b, c, t, t)
+        inside, outside = (t, outside) if ((low < point) & (point < high)).all() else (inside, t)
+    return outside

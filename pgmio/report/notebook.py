@@ -1,0 +1,115 @@
+"""How models and answers draw themselves in a notebook.
+
+Answers are HTML with inline styles, and take their text colour from the notebook's theme.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from html import escape
+from itertools import islice
+
+import numpy as np
+
+from pgmio.core import events
+from pgmio.core.arrays import Floats
+from pgmio.core.text import plural
+from pgmio.model import Model, Variable
+from pgmio.report import svg
+from pgmio.report.pictures import picture
+from pgmio.report.shapes import colour
+from pgmio.report.wording import percent, states_of, title_of
+
+_MOST_VARIABLES, _MOST_CARDS, _MOST_ROWS = 500, 60, 40
+_RULE = "1px solid rgba(128,140,160,.35)"
+
+
+def model_svg(model: Model) -> str | None:
+    """None, for the plain text, if the picture would only slow the notebook down."""
+    if len(model.variables) > _MOST_VARIABLES:
+        return None
+    with events.collecting():  # what a picture leaves out, it says itself
+        return svg.render(picture(model))
+
+
+def posteriors_html(
+    posteriors: Iterable[tuple[Sequence[Variable], Floats]], count: int, log_evidence: float
+) -> str:
+    """A bar chart for each of `count` distributions, whose axes are their variables."""
+    cards = [_chart(*posterior) for posterior in islice(posteriors, _MOST_CARDS)]
+    more = [f"{plural(count - len(cards), 'more variable')} not shown"] * (count > len(cards))
+    return _answer(cards, [*more, *_given(log_evidence)])
+
+
+def assignment_html(states: Mapping[str, str], log_prob: float, log_evidence: float) -> str:
+    rows = [[escape(name), f"<b>{escape(state)}</b>"] for name, state in states.items()]
+    chance = f"P(these states | evidence) = {_from_log(log_prob - log_evidence)}"
+    return _answer([_card("Most probable states", rows)], [chance, *_given(log_evidence)])
+
+
+def explanation_html(
+    target: Variable, p: Floats, entropy: float, ranking: Sequence[tuple[str, float]]
+) -> str:
+    rows = [
+        [escape(name), _bar(bits / entropy if entropy else 0, 2), _number(f"{bits:.3g} bits")]
+        for name, bits in ranking
+    ]
+    cards = [_chart([target], p), _card(f"What tells most about {title_of(target)}", rows)]
+    return _answer(cards, [f"{entropy:.3g} bits of doubt remain", "association, not cause"])
+
+
+def _given(log_evidence: float) -> list[str]:
+    return [f"P(evidence) = {_from_log(log_evidence)}"] if log_evidence else []
+
+
+def _from_log(log: float) -> str:
+    return f"{math.exp(log):.4g}" if abs(log) < 700 else f"{Decimal(log).exp():.4g}"
+
+
+def _chart(variables: Sequence[Variable], p: Floats) -> str:
+    """The states in their order or, where they are too many, the likeliest first."""
+    names, flat = [states_of(variable) for variable in variables], p.ravel()
+    cells = np.argsort(-flat, kind="stable")[:_MOST_ROWS] if p.size > _MOST_ROWS else range(p.size)
+    rows = []
+    for cell in cells:
+        states = [
+            escape(own[s]) for own, s in zip(names, np.unravel_index(cell, p.shape), strict=True)
+        ]
+        rows.append([*states, _bar(flat[cell], 0), _number(percent(flat[cell]))])
+    return _card(", ".join(map(title_of, variables)), rows, p.size)
+
+
+def _bar(share: float, shade: int) -> str:
+    return (
+        '<div style="width:90px;height:10px;border-radius:2px;background:rgba(128,140,160,.18)">'
+        f'<div style="width:{100 * min(max(share, 0), 1):.1f}%;height:10px;border-radius:2px;'
+        f'background:{colour(shade)}"></div></div>'
+    )
+
+
+def _number(text: str) -> str:
+    return f'<div style="text-align:right;min-width:40px">{escape(text)}</div>'
+
+
+def _card(title: str, rows: Sequence[Sequence[str]], count: int = 0) -> str:
+    """The cells are markup already. A grid, because notebooks restyle tables."""
+    cells = "".join(f"<div>{cell}</div>" for row in rows[:_MOST_ROWS] for cell in row)
+    if (hidden := max(count, len(rows)) - _MOST_ROWS) > 0:
+        cells += f'<div style="grid-column:1/-1;opacity:.65">and {hidden:,} more</div>'
+    return (
+        f'<div style="border:{_RULE};border-radius:7px;overflow:hidden">'
+        '<div style="padding:3px 9px;font-weight:bold;background:rgba(96,140,220,.14)">'
+        f"{escape(title)}</div>"
+        '<div style="display:grid;gap:1px 8px;align-items:center;padding:5px 9px;font-size:12px;'
+        f'grid-template-columns:repeat({len(rows[0]) if rows else 1},auto)">{cells}</div></div>'
+    )
+
+
+def _answer(cards: Sequence[str], notes: Sequence[str]) -> str:
+    return (
+        '<div style="font-size:13px;line-height:1.4">'
+        '<div style="display:flex;flex-wrap:wrap;gap:8px;align-items:flex-start">'
+        f"{''.join(cards)}</div>"
+        f'<div style="margin-top:6px;font-size:12px;opacity:.7">{escape(" · ".join(notes))}</div>'
+        "</div>"
+    )

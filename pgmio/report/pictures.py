@@ -1,0 +1,282 @@
+"""The picture of each language: a network's graph, class profiles, or a decision graph's nodes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmio.core import events
+from pgmio.core.arrays import Floats, Ints
+from pgmio.core.text import listing, plural
+from pgmio.model import DecisionGraph, LatentClass, Model, Variable
+from pgmio.report.arrangement import arranged
+from pgmio.report.layout import Box, Point, Spacing, curve, layered
+from pgmio.report.shapes import (
+    ARC,
+    MUTED,
+    PAPER,
+    RULE,
+    TINT,
+    Arrow,
+    Drawing,
+    Label,
+    Rect,
+    Shape,
+    colour,
+)
+from pgmio.report.wording import (
+    heading,
+    percent,
+    shortened,
+    states_of,
+    text_width,
+    title_of,
+    wrapped,
+)
+
+_MARGIN, _HEADING, _ROW, _PAD = 24.0, 54.0, 17.0, 10.0
+_LONGEST_NAME = 190.0
+_CLASS_WIDTH, _NODE_WIDTH, _NODE_STEP = 116.0, 80.0, 88.0
+_MOST_STATES, _MOST_COLUMNS, _MOST_PROFILE_ROWS = 40, 32, 800
+_TRACK, _OVERALL = "#e9edf3", "#9aa4b5"
+
+
+class _Body(NamedTuple):
+    """A picture without its heading. `omitted` names what was too much to show."""
+
+    width: float
+    height: float
+    shapes: list[Shape]
+    legend: str = ""
+    omitted: Sequence[str] = ()
+
+
+def picture(model: Model) -> Drawing:
+    if isinstance(model, LatentClass):
+        body = _profiles(model)
+    else:
+        body = _forest(model) if isinstance(model, DecisionGraph) else _graph(model)
+    notes = [body.legend]
+    if body.omitted:
+        notes.append(f"Not shown: {'; '.join(body.omitted)}.")
+        message = f"the picture leaves out {'; '.join(body.omitted)}. A page (.html) shows them"
+        events.warn("dropped", "", message)
+    title, facts = heading(model)
+    title = shortened(title, max(body.width, 500), 17, bold=True)
+    width = max(body.width, text_width(title, 17, bold=True), text_width(facts, 12))
+    lines = [line for note in notes for line in wrapped(note, width, 11)]
+    labels = [
+        Label(0, 8 - _HEADING, title, 17, bold=True),
+        Label(0, 28 - _HEADING, facts, 12, MUTED),
+    ]
+    labels += [Label(0, body.height + 24 + 16 * i, s, 11, MUTED) for i, s in enumerate(lines)]
+    height = _HEADING + (labels[-1].y + 4 if lines else body.height)
+    size = math.ceil(width + 2 * _MARGIN), math.ceil(height + 2 * _MARGIN)
+    return Drawing(Box(-_MARGIN, -_MARGIN - _HEADING, *size), [*body.shapes, *labels], title)
+
+
+def _graph(model: Model) -> _Body:
+    texts, sizes = {}, {}
+    for name, variable in model.variables.items():
+        lines = wrapped(title_of(variable), 130, 13)
+        lines = [*lines[:2], " ".join(lines[2:])] if len(lines) > 3 else lines
+        texts[name] = [shortened(line, _LONGEST_NAME, 13) for line in lines]
+        width = max((text_width(line, 13) for line in texts[name]), default=0)
+        sizes[name] = max(width + 24, 56), 16.0 + 16 * max(len(lines), 1)
+    layout = arranged(model, sizes)
+    shapes: list[Shape] = [Arrow(route) for route in layout.routes.values()]
+    for name, box in layout.boxes.items():
+        variable, (x, y) = model.variables[name], box.centre
+        fill, stroke = ("#fdf1e4", colour(1)) if name == model.target else ("#eef4fd", "#7fa3e0")
+        tip = f"{name}: {listing(variable.states)}"
+        shapes.append(
+            Rect(box, PAPER if variable.latent else fill, stroke, 8, variable.latent, tip)
+        )
+        top = y - 8 * (len(texts[name]) - 1)
+        shapes += [Label(x, top + 16 * i, s, 13, align=0.5) for i, s in enumerate(texts[name])]
+    marks = ["The target is orange."] * (model.target is not None)
+    marks += ["Latent variables are dashed."] * any(v.latent for v in model.variables.values())
+    return _Body(layout.width, layout.height, shapes, " ".join(marks))
+
+
+def _bar(x: float, y: float, width: float, p: float, fill: str) -> Iterator[Shape]:
+    """A bar and its number, which together are `width` wide."""
+    track = width - 42
+    yield Rect(Box(x, y - 5, track, 10), _TRACK, radius=2)
+    if p > 0:
+        yield Rect(Box(x, y - 5, max(track * p, 0.5), 10), fill, radius=2)
+    yield Label(x + width, y, percent(p), 11, align=1)
+
+
+def _shown_states(variable: Variable) -> list[str]:
+    return [shortened(state, _LONGEST_NAME, 12) for state in states_of(variable)[:_MOST_STATES]]
+
+
+def _shown_title(variable: Variable) -> str:
+    return shortened(title_of(variable), _LONGEST_NAME, 12, bold=True)
+
+
+def _hidden_states(variables: Sequence[Variable]) -> list[str]:
+    names = [variable.name for variable in variables if len(variable.states) > _MOST_STATES]
+    return [f"the states after the {_MOST_STATES}th of {listing(names, 3)}"] if names else []
+
+
+def _profiles(model: LatentClass) -> _Body:
+    """A column of bars for each class and one for all together, in as many panels as suit."""
+    shares = model.table(model.latent.name).p
+    classes = np.sort(np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]).tolist()
+    variables = _most_telling(model)
+    omitted = _hidden_states(variables)
+    if hidden := len(shares) - len(classes):
+        omitted.append(f"the smallest {plural(hidden, 'class', 'classes')}")
+    if hidden := len(model.variables) - 1 - len(variables):
+        omitted.append(f"the {plural(hidden, 'variable')} that the classes differ least in")
+    titles = max(text_width(_shown_title(v), 12, True) for v in (model.latent, *variables))
+    states = max((text_width(s, 12) for v in variables for s in _shown_states(v)), default=0)
+    left = _PAD + titles + 16 + max(states, 32) + 12
+    width = left + _CLASS_WIDTH * (len(classes) + 1)
+    heights = [_ROW * len(_shown_states(variable)) + _PAD for variable in variables]
+    panels = max(round(math.sqrt(sum(heights) / width)), 1)
+    shapes = list(_class_heads(model, classes, 0, left, width))
+    x, y, bottom, top = 0.0, 52.0, 52.0, 52.0
+    for i, (variable, height) in enumerate(zip(variables, heights, strict=True)):
+        if y - top >= sum(heights) / panels:
+            x, y = x + width + 32, top
+            shapes += _class_heads(model, classes, x, left, width)
+        p = model.table(variable.name).p
+        overall = shares @ p
+        shapes.append(Rect(Box(x, y, width, height), PAPER if i % 2 else TINT, radius=4))
+        y += (_PAD + _ROW) / 2
+        shapes.append(Label(x + _PAD, y, _shown_title(variable), bold=True))
+        for s, state in enumerate(_shown_states(variable)):
+            shapes.append(Label(x + left - 12, y + s * _ROW, state, align=1))
+            shapes += _class_bars(x + left, y + s * _ROW, classes, p[:, s], overall[s])
+        y += height - (_PAD + _ROW) / 2
+        bottom = max(bottom, y)
+    legend = "Each column gives the probability of every state within one class."
+    return _Body(x + width, bottom, shapes, legend, omitted)
+
+
+def _class_heads(
+    model: LatentClass, classes: list[int], x: float, left: float, width: float
+) -> Iterator[Shape]:
+    names, shares = states_of(model.latent), model.table(model.latent.name).p
+    yield Label(x + _PAD, 12, _shown_title(model.latent), bold=True)
+    yield Label(x + left - 12, 32, "share", colour=MUTED, align=1)
+    heads = [(names[c], colour(i)) for i, c in enumerate(classes)]
+    for i, (name, ink) in enumerate([*heads, ("overall", MUTED)]):
+        text = shortened(name, _CLASS_WIDTH - 14, 13, bold=True)
+        yield Label(x + left + i * _CLASS_WIDTH, 12, text, 13, ink, bold=True)
+    yield from _class_bars(x + left, 32, classes, shares, 1)
+    yield Rect(Box(x, 46, width, 1), RULE)
+
+
+def _class_bars(
+    x: float, y: float, classes: list[int], p: Floats, overall: float
+) -> Iterator[Shape]:
+    for i, c in enumerate(classes):
+        yield from _bar(x + i * _CLASS_WIDTH, y, _CLASS_WIDTH - 14, p[c], colour(i))
+    yield from _bar(x + len(classes) * _CLASS_WIDTH, y, _CLASS_WIDTH - 14, overall, _OVERALL)
+
+
+def _most_telling(model: LatentClass) -> list[Variable]:
+    """The variables that fit, by their mutual information with the class, in the model's order."""
+    shares = model.table(model.latent.name).p
+
+    def entropy(p: Floats) -> Floats:
+        return np.asarray(-(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1))
+
+    def information(variable: Variable) -> float:
+        p = model.table(variable.name).p
+        return float(entropy(shares @ p) - shares @ entropy(p))
+
+    variables = [variable for variable in model.variables.values() if not variable.latent]
+    rows, kept = 0, set()
+    for variable in sorted(variables, key=information, reverse=True):
+        rows += min(len(variable.states), _MOST_STATES)
+        if rows <= _MOST_PROFILE_ROWS:
+            kept.add(variable.name)
+    return [variable for variable in variables if variable.name in kept]
+
+
+class _Row:
+    """A decision graph's variable: its name and states, and then a card for each of its nodes."""
+
+    def __init__(self, variable: Variable, p: Floats) -> None:
+        self.variable, self.p = variable, p[:_MOST_COLUMNS, :_MOST_STATES]
+        self.title, self.states = _shown_title(variable), _shown_states(variable)
+        widths = [text_width(self.title, 12, True), *(text_width(s, 12) + 13 for s in self.states)]
+        self.left = max(widths) + 2 * _PAD
+        self.size = self.left + _NODE_STEP * len(self.p), _ROW * len(self.states) + 42
+
+    def card(self, box: Box, node: int) -> Box:
+        return Box(box.x + self.left + node * _NODE_STEP, box.y + 7, _NODE_WIDTH, box.height - 14)
+
+    def port(self, box: Box, node: int, state: int | None) -> Point:
+        """Where a state's arcs leave a card. None is for an arc that all states share."""
+        card, count = self.card(box, node), len(self.states)
+        offset = 0 if state is None else (state - (count - 1) / 2) * min(18, 66 / count)
+        return card.centre[0] + offset, card.y + card.height
+
+    def shapes(self, box: Box) -> Iterator[Shape]:
+        rows = [box.y + 38 + s * _ROW for s in range(len(self.states))]
+        yield Label(box.x + _PAD, box.y + 19, self.title, bold=True)
+        for s, (state, y) in enumerate(zip(self.states, rows, strict=True)):
+            yield Rect(Box(box.x + _PAD, y - 4, 8, 8), colour(s), radius=4)
+            yield Label(box.x + _PAD + 13, y, state)
+        for node, p in enumerate(self.p.tolist()):
+            card = self.card(box, node)
+            yield Rect(card, PAPER, "#b4bdcc", 6)
+            yield Label(card.centre[0], box.y + 19, f"node {node}", 10, MUTED, 0.5)
+            for s, y in enumerate(rows):
+                yield from _bar(card.x + 5, y, _NODE_WIDTH - 10, p[s], colour(s))
+
+
+def _forest(model: DecisionGraph) -> _Body:
+    rows = {name: _Row(variable, model.nodes(name)) for name, variable in model.variables.items()}
+    arcs = max((rows[parent].p.size for parent, _ in model.arcs), default=0)
+    spacing = Spacing(28, min(44 + 1.5 * arcs, 130), wraps=False)
+    layout = layered(model, {name: row.size for name, row in rows.items()}, spacing)
+    boxes = layout.boxes
+    tallest: dict[int, float] = {}  # by the middle of each layer
+    for box in boxes.values():
+        tallest[round(box.centre[1])] = max(tallest.get(round(box.centre[1]), 0), box.height)
+    shapes: list[Shape] = [
+        Rect(box, TINT, RULE, 10, model.variables[name].latent, name) for name, box in boxes.items()
+    ]
+    for parent, child in model.arcs:
+        upper, lower, successors = boxes[parent], boxes[child], model.successors(child)
+        assert successors is not None
+        leave = upper.centre[1] + tallest[round(upper.centre[1])] / 2 - 7
+        reach = lower.centre[1] - tallest[round(lower.centre[1])] / 2 - 2
+        for target, links in _links(successors).items():
+            card, step = rows[child].card(lower, target), min(9, 62 / len(links))
+            for i, (node, state) in enumerate(links):
+                start = rows[parent].port(upper, node, state)
+                x = card.centre[0] + (i - (len(links) - 1) / 2) * step
+                bend = curve((start[0], leave), (x, reach))
+                route = [
+                    start,
+                    *curve(start, (start[0], leave)),
+                    *bend,
+                    *curve(bend[-1], (x, card.y)),
+                ]
+                shapes.append(Arrow(route, ARC if state is None else colour(state), 1.2))
+    shapes += [shape for name, box in boxes.items() for shape in rows[name].shapes(box)]
+    omitted = _hidden_states([*model.variables.values()])
+    if crowded := [name for name in rows if len(model.nodes(name)) > _MOST_COLUMNS]:
+        omitted.append(f"the nodes after the {_MOST_COLUMNS}nd of {listing(crowded, 3)}")
+    legend = "An arc has the colour of the state that takes it, or is grey if all states do."
+    return _Body(layout.width, layout.height, shapes, legend, omitted)
+
+
+def _links(successors: Ints) -> dict[int, list[tuple[int, int | None]]]:
+    """For each of the child's nodes, the parent's (node, state) that lead to it; None for all."""
+    links: dict[int, list[tuple[int, int | None]]] = {}
+    for node, targets in enumerate(successors[:_MOST_COLUMNS].tolist()):
+        alike = len(set(targets)) == 1
+        for state, target in enumerate(targets[: 1 if alike else _MOST_STATES]):
+            if target < _MOST_COLUMNS:
+                links.setdefault(target, []).append((node, None if alike else state))
+    return links

@@ -1,0 +1,27 @@
+"""The circuit that travels in a page or in ONNX."""
+
+from pgmio.core import limits
+from pgmio.core.arrays import Floats
+from pgmio.core.text import quote
+from pgmio.engines.inference import effective_size, full_circuit
+from pgmio.engines.inference.circuit import Circuit
+from pgmio.engines.inference.resources import Resources
+from pgmio.model import Model
+
+
+def portable_circuit(model: Model, way_out: str) -> tuple[Circuit, Floats]:
+    """The circuit and its parameters: 1, then each variable's table. Its size is checked first."""
+    advice = f"{way_out}, learn a smaller model with --max-size"
+    limits.EXPORT_CELLS.check(effective_size(model), "", advice)
+    solver = full_circuit(model, Resources.of(), quick=True)
+    return solver.circuit, solver.parameters
+
+
+def caution(model: Model) -> str:
+    """What a reader of other variables' posteriors must know, if anything."""
+    if not model.discriminative:
+        return ""
+    return (
+        f"this model's parameters were fitted to predict {quote(model.target)} alone, "
+        "so its answers about other variables can be far off"
+    )
