@@ -46,8 +46,9 @@ def open_table(
     if not isinstance(source, str | os.PathLike):
         return MemorySource(source, read)
     place = files.place_of(source)
-    parts = [partial(_open_file, path, read, thread_count(threads)) for path in _paths(source)]
-    table = parts[0]() if len(parts) == 1 else PartsSource(parts, place, read)
+    paths = _paths(source)
+    parts = [partial(_open_file, path, read, thread_count(threads)) for path in paths]
+    table = parts[0]() if paths == [os.fspath(source)] else PartsSource(parts, place, read)
     table.aligned = aligned
     return table
 

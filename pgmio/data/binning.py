@@ -28,11 +28,9 @@ def between(low: float, high: float) -> float:
     if low < 0 < high:
         return 0.0
     middle = low / 2 + high / 2
-    if middle != 0:
-        first = -math.floor(math.log10(abs(middle)))
-        for places in range(first - 1 if first > -308 else first + 3, first + 17):
-            if low < (cut := round(middle, places)) < high:
-                return cut
+    for digits in range(17):
+        if low < (cut := float(f"{middle:.{digits}e}")) < high:
+            return cut
     return high  # neighbouring floats
 
 
@@ -74,11 +72,13 @@ def width_cuts(values: Floats, bins: int) -> list[float]:
     """Bins of equal width, on short decimals. One that would be empty joins the next."""
     if len(values) < 2:
         return []
-    low, width = float(values[0]), float(values[-1]) / bins - float(values[0]) / bins
+    low, high = float(values[0]), float(values[-1])
+    width = high / bins - low / bins
     cuts: dict[int, float] = {}
     for k in range(1, bins):
-        exact = low + k * width
-        exact = next(c for c in (float(f"{exact:.14g}"), exact) if abs(c - exact) <= width / 1e6)
+        exact = low / bins * (bins - k) + high / bins * k
+        if abs((rounded := float(f"{exact:.14g}")) - exact) <= width / 1e6:
+            exact = rounded  # 0.3, and not 0.30000000000000004
         at = int(np.searchsorted(values, exact))
         if 0 < at < len(values) and at not in cuts:
             short = (float(f"{exact:.{digits}g}") for digits in range(1, 18))

@@ -35,6 +35,7 @@ _WRITTEN_WITH = {
     for mark, other in ((".", ","), (",", "."))
 }
 _UNIT = re.compile(r"^([+-]?)[$€£¥₹] ?| ?[$€£¥₹%]$")
+_MEASURE = re.compile(r"([+-]?[\d.,]*\d) ?((?:[^\W\d_]|°)[^\d\s]{0,7})")
 _PLACEHOLDER = re.compile(r"[-–—.*_#?/]+")
 _CODE = re.compile(r"0\d+")
 _UNSEEN = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\ufeff\ufffe\uffff]")
@@ -72,6 +73,12 @@ def is_code(text: str) -> bool:
 
 def has_unit(text: str) -> bool:
     return _UNIT.search(text) is not None
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """The number and the unit of a text such as "12 kg", or else the text and nothing."""
+    found = _MEASURE.fullmatch(text)
+    return (found[1], found[2]) if found else (text, "")
 
 
 def is_either_way(text: str) -> bool:

@@ -1,6 +1,7 @@
 """One column's distinct values, and what each is: empty, a number, or a word."""
 
 import re
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -43,8 +44,29 @@ class Column:
         return np.bincount(self.index, weights, len(self.texts)).astype(np.float64)
 
     @cached_property
+    def unit(self) -> str | None:
+        """The unit that is typed beside nearly all of many numbers, as in "12 kg"."""
+        if self.raw.declares or len(self.texts) <= MOST_NUMBER_STATES + 2:
+            return None
+        texts = self.tidy_texts(np.arange(0, len(self.texts), 1 + len(self.texts) // 100))
+        parts = [cells.split_unit(text) for text in texts if text and text not in cells.USUAL_NA]
+        unit, count = Counter([unit for _, unit in parts] or [""]).most_common(1)[0]
+        # "12A" is a seat or a flat, unless there are fractions too.
+        spaced = any(text.endswith(" " + unit) for text in texts) or len(unit) > 1
+        measured = spaced or any("." in number for number, _ in parts)
+        return (
+            unit
+            if unit and count > max(MOST_NUMBER_STATES, 0.9 * len(parts)) and measured
+            else None
+        )
+
+    @cached_property
     def numbers(self) -> Floats:
         """NaN for what is not a number."""
+        if self.unit is not None:
+            parts = map(cells.split_unit, self.tidy_texts(np.arange(len(self.texts))))
+            bare = [text if unit in (self.unit, "") else "" for text, unit in parts]
+            return cells.numbers(pa.array(bare), self.raw.decimal)
         if len(self.texts) > 50 * _GLANCE:  # do not parse millions of names one by one
             glance = self.texts.take(np.linspace(0, len(self.texts) - 1, _GLANCE).astype(np.int64))
             if np.isnan(cells.numbers(glance, self.raw.decimal)).mean() > 0.9:

@@ -31,7 +31,7 @@ class DelimitedSource(GridSource):
         self._text = TextReader(start, read.encoding, self.warn)
         with opener() as stream:
             head = _head(self._text.blocks(stream, read.skip_rows or 0))
-        self._dialect, rival = guess_dialect(head.content, read)
+        self._dialect, rival = guess_dialect(head.content, read, ".csv" in place.lower())
         separator = self._dialect.separator
         if rival is not None:
             message = f"cells were split at {quote(separator)}, but {quote(rival)} fits as well"

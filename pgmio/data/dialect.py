@@ -40,6 +40,8 @@ class Dialect:
         if csv.field_size_limit() < len(block.content):
             csv.field_size_limit(len(block.content))
         text = block.content.decode(errors="ignore")  # a sample may end in mid-letter
+        if self.escaped:  # any other backslash is part of the text
+            text = re.sub(rf"\\(?:({self.quote})|(\\))", r"\1\1\2", text)
         lines = io.StringIO(text, newline="").readlines()
         padded = bool(self.quote) and f"{self.separator} {self.quote}" in re.sub("  +", " ", text)
         reader = csv.reader(
@@ -47,7 +49,6 @@ class Dialect:
             delimiter=self.separator,
             quotechar=self.quote or None,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            escapechar="\\" if self.escaped else None,
             skipinitialspace=self.aligned or (padded and self.separator != " "),
         )
         at = 0
@@ -59,13 +60,13 @@ class Dialect:
         """Whether quotes stand only around whole cells, so that any parser reads them alike."""
         if self.aligned or self.escaped:
             return False
-        quotes = self._quotes(content)
+        quotes = self.quote_positions(content)
         return quotes is not None and len(quotes) % 2 == 0
 
     def last_row_end(self, content: bytes) -> int:
         """Just past the last line end that is not inside quotes."""
         end = last_line_end(content)
-        quotes = self._quotes(content)
+        quotes = self.quote_positions(content)
         if quotes is None:
             quotes = np.array([m.span() for m in self._quoted_cell.finditer(content)]).ravel()
             quotes[1::2] -= quotes[1::2] < len(content)
@@ -85,7 +86,7 @@ class Dialect:
                     "open-quote",
                 )
 
-    def _quotes(self, content: bytes) -> Ints | None:
+    def quote_positions(self, content: bytes) -> Ints | None:
         """The positions of the quotes, if they open and close by turns."""
         if not self.quote or self.quote.encode() not in content:
             return np.zeros(0, np.intp)
@@ -108,7 +109,9 @@ class Dialect:
         )
 
 
-def guess_dialect(content: bytes, read: ReadOptions) -> tuple[Dialect, str | None]:
+def guess_dialect(
+    content: bytes, read: ReadOptions, called_csv: bool
+) -> tuple[Dialect, str | None]:
     """The dialect that gives the most rows of one length, and any separator that fits as well."""
     hint = _EXCEL_HINT.match(content)
     given = read.separator or (hint[1].decode() if hint else None)
@@ -119,6 +122,8 @@ def guess_dialect(content: bytes, read: ReadOptions) -> tuple[Dialect, str | Non
         sample = sample[: last_line_end(sample, _SAMPLE_BYTES) or _SAMPLE_BYTES]
     text = sample.decode(errors="ignore")
     signs = [given] if given else [sign for sign in (*_SEPARATORS, " ") if sign in text]
+    if called_csv and not given and _is_phrases(text):
+        signs = [sign for sign in signs if sign != " "]
     dialects = [_with_quoting(sign, text, read) for sign in signs]
     dialects += [replace(dialect, aligned=True) for dialect in dialects if dialect.separator == " "]
     fits = {dialect: _fit(dialect, sample, bool(given)) for dialect in dialects}
@@ -136,10 +141,10 @@ def guess_dialect(content: bytes, read: ReadOptions) -> tuple[Dialect, str | Non
 def _with_quoting(separator: str, text: str, read: ReadOptions) -> Dialect:
     sign = re.escape(separator)
     q = read.quote if read.quote is not None else "'" if _has_single_quotes(sign, text) else '"'
-    # A backslash before a closing quote, or before a doubled one, is part of the text.
-    escape = rf"\\{q}(?!{sign}|[\r\n]|$|{q}(?!{sign}|[\r\n]))"
-    escaped = q and "\\" in text and re.search(escape, text) and not re.search(rf"\w{q}{q}\w", text)
-    return Dialect(separator, q, escaped=bool(escaped))
+    usual = Dialect(separator, q)
+    if not q or "\\" + q not in text or usual.quote_positions(text.encode()) is not None:
+        return usual
+    return replace(usual, escaped=bool(re.search(rf"\\{q}(?!{sign}|[\r\n]|$)", text)))
 
 
 def _has_single_quotes(sign: str, text: str) -> bool:
@@ -184,6 +189,13 @@ def _fit_of_spaces(
     quoted = sample.startswith(b'"') and named
     headed = len(rows[0]) > 1 or (width > 3 and named)
     return share * 0.9 if share >= 0.6 and (quoted or (headed and named and not signs)) else 0
+
+
+def _is_phrases(text: str) -> bool:
+    """Whether the lines are short phrases, as in a single column of names."""
+    lines = text.splitlines()[:_SAMPLE_ROWS]
+    ends_in_number = sum(line.rstrip()[-1:].isdecimal() for line in lines) > len(lines) / 2
+    return '" "' not in text and len(text.split("\n", 1)[0].split()) < 3 and not ends_in_number
 
 
 def _is_numbers(text: str) -> bool:

@@ -9,15 +9,18 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from pgmio.core import events, limits
+from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
-from pgmio.core.errors import FileError
+from pgmio.core.errors import FileError, TooLargeError
+from pgmio.core.text import byte_size, plural
 from pgmio.data.arrays import distinct
 from pgmio.data.source import HEADING, UNDECLARED, TableSource, decimal_of, mark_of
 from pgmio.data.weights import row_weights
 
 _SHELF_AFTER = 1 << 27  # bytes of texts held in memory before further ones go to a scratch file
 _WORTH_SHELVING = 1 << 16
+_BYTES_A_CELL = 3  # its index, and then its code
+_BYTES_A_ROW = 24  # its weight, and room to work on one column
 
 
 class _Shelf:
@@ -103,13 +106,12 @@ class Gathered:
     weights: Floats
 
 
-def gather(source: TableSource, wanted: list[int], weights_at: int | None) -> Gathered:
+def gather(source: TableSource, wanted: list[int], weights_at: int | None, budget: int) -> Gathered:
     columns: dict[int, RawColumn] = {}
     weights: list[Floats] = []
     shelf, rows = _Shelf(), 0
     for chunk in source:
-        size = (source.rows or rows + chunk.num_rows) * len(wanted)
-        limits.DATA_CELLS.check(size, source.place, "learn from a sample, --drop columns")
+        _check_size(source.rows or rows + chunk.num_rows, len(wanted), budget, source.place)
         for i in wanted:
             if not rows:
                 field = chunk.schema.field(i)
@@ -123,6 +125,16 @@ def gather(source: TableSource, wanted: list[int], weights_at: int | None) -> Ga
         rows += chunk.num_rows
         events.progress("Reading the table", source.fraction)
     return Gathered(columns, np.concatenate(weights) if weights else np.ones(rows))
+
+
+def _check_size(rows: int, columns: int, budget: int, place: str) -> None:
+    need = rows * (_BYTES_A_CELL * columns + _BYTES_A_ROW)
+    if need > budget:
+        raise TooLargeError(
+            f"learning from {rows:,} rows of {plural(columns, 'column')} needs {byte_size(need)}, "
+            f"more than {byte_size(budget)}; use a sample, --drop columns, or raise --max-memory",
+            place,
+        )
 
 
 def _index_type(most: int) -> type[np.int8] | type[np.int16] | type[np.int32]:

@@ -1,6 +1,8 @@
 """What text files and sheets share: rows of text, not all of which belong to the table."""
 
+import math
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
@@ -20,6 +22,7 @@ from pgmio.data.spreadsheet import unprotect
 HEAD_ROWS = 1_000
 _FOOTER_ROWS = 50
 _VALUES_JUDGED = 100
+_PLAUSIBLE = 1e-6
 
 
 @dataclass
@@ -53,8 +56,11 @@ class GridSource(TableSource):
         full = [row.cells for row in layout.body if len(row.cells) >= self.width]
         self._hashes_are_data = 5 * sum(row[0].startswith("#") for row in full) > max(5, len(full))
         filled = [row for row in full if any(map(str.strip, row)) and row != layout.headings]
-        columns = [set(map(str.strip, column)) for column in zip(*filled, strict=False)]
-        self._values = (columns or [set()] * self.width)[: self.width]
+        columns = [Counter(map(str.strip, column)) for column in zip(*filled, strict=False)]
+        columns = columns[: self.width]
+        self._values = [set(column) for column in columns] or [set()] * self.width
+        holes = (column[""] / len(filled) for column in columns if self.width > 1)
+        self._chance_of_empty_row = math.prod(holes)
         self._first_values = {row[0].strip() for row in filled[:-_FOOTER_ROWS] or filled[:2]}
         self.schema = self._with_decimal_marks(schema, separator)
         self._explain(layout)
@@ -166,14 +172,12 @@ class GridSource(TableSource):
         return flags
 
     def _without_empty_rows(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        """A row of empty cells is only spacing, unless every column has holes in other rows too."""
-        cases = self.read.empty_rows
-        if cases is None:
-            cases = self.width == 1 or all("" in values or not values for values in self._values)
-        if cases:
+        """A row of empty cells is spacing, unless the holes in other rows could explain it."""
+        given, chance = self.read.empty_rows, self._chance_of_empty_row
+        if given:
             yield from tables
             return
-        keep_gaps = self.aligned and self.read.empty_rows is None
+        keep_gaps = given is None and (self.aligned or chance > _PLAUSIBLE)
         waiting: list[pa.Table] = []
         for table in tables:
             empty = self._empty(table)
@@ -186,8 +190,11 @@ class GridSource(TableSource):
                 end = len(empty) - int(np.argmin(empty[::-1]))
                 yield from (*waiting, table.slice(0, end))
                 waiting = [table.slice(end)]
-        if sum(table.num_rows for table in waiting) == 1:  # padding comes in runs
+        last = sum(table.num_rows for table in waiting)
+        if last == 1 or chance**last > _PLAUSIBLE:  # padding comes in runs
             yield from waiting
+        else:
+            self._count("empty_rows", last)
 
     def _count(self, key: str, count: int) -> None:
         if count:

@@ -21,6 +21,7 @@ from pgmio.model import Variable
 
 NO_STATE = -2  # a cell that holds something, but not one of the variable's states
 NA_KEY = "na"  # in a binned variable's `meta`: the numbers that mean "no reading"
+UNIT_KEY = "unit"  # and the unit that may be typed beside a number
 
 _REMEMBERED = 10_000
 _SHOWN = 3
@@ -130,6 +131,9 @@ class StateFinder:
                 return self._by_name[name]
         if self.blanks.is_usual(text):
             return self.empty
+        bare, unit = cells.split_unit(text)
+        if unit and variable.meta and unit == variable.meta.get(UNIT_KEY):
+            return self._find(bare, decimal)
         value = cells.number(text, decimal)
         if not math.isnan(value):
             found = variable.find(cells.number_name(text, value))

@@ -10,6 +10,7 @@ import numpy as np
 from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import DataError, OptionError
+from pgmio.core.machine import memory_budget
 from pgmio.core.text import listing, number_text, plural, quote, shortest
 from pgmio.data import judging
 from pgmio.data.cells import Blanks
@@ -76,6 +77,7 @@ def prepare(
     target: str | None = None,
     known: Sequence[Variable] = (),
     only: Collection[str] | None = None,
+    max_memory: float | str | None = None,
 ) -> Prepared:
     """Read the table and settle its variables, in the order of its columns.
 
@@ -84,7 +86,7 @@ def prepare(
     """
     with events.about(source.place):
         job = _Preparation(source, columns, target, known, only)
-    gathered = gather(source, job.wanted, job.weights_at)
+    gathered = gather(source, job.wanted, job.weights_at, memory_budget(max_memory))
     with events.about(source.place):
         return job.finish(gathered.columns, gathered.weights)
 

@@ -14,7 +14,15 @@ from pgmio.data import binning, cells
 from pgmio.data.column import Column
 from pgmio.data.dataset import UNOBSERVED, code_type
 from pgmio.data.judging import is_key
-from pgmio.data.matching import NA_KEY, NO_STATE, StateFinder, bin_of, counted, find_column
+from pgmio.data.matching import (
+    NA_KEY,
+    NO_STATE,
+    UNIT_KEY,
+    StateFinder,
+    bin_of,
+    counted,
+    find_column,
+)
 from pgmio.data.options import EVERY, ColumnOptions
 from pgmio.data.states import settle_states
 from pgmio.model import Variable
@@ -115,15 +123,11 @@ def with_known_variable(column: Column, variable: Variable, fold_case: bool) -> 
 
 
 def binned(column: Column, cuts: Sequence[float], own_state: bool) -> tuple[Variable, Ints]:
-    # A code such as -200 would fall in a bin when the model is used, unless the model knows it.
+    # Without these notes, the model could not read the very table that it was learned from.
     codes = [shortest(x) for x in column.blanks.numbers if x in column.numbers and np.isfinite(x)]
-    variable = _variable(
-        column.name,
-        binning.bin_names(cuts),
-        own_state,
-        cuts=cuts,
-        meta={NA_KEY: codes} if codes else None,
-    )
+    meta = {key: value for key, value in ((NA_KEY, codes), (UNIT_KEY, column.unit)) if value}
+    names = binning.bin_names(cuts)
+    variable = _variable(column.name, names, own_state, cuts=cuts, meta=meta or None)
     bins = np.where(np.isnan(column.numbers), UNOBSERVED, bin_of(column.numbers, cuts))
     return variable, _row_codes(column, variable, bins.astype(np.int32))
 

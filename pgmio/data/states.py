@@ -45,7 +45,7 @@ def settle_states(column: Column, fold_case: bool) -> tuple[list[str], Ints]:
 
 def _with_numbers_alike(column: Column, names: list[str], values: list[float]) -> list[str]:
     """ "1" for "1.0". Among words and codes a number keeps its spelling, as version "1.10" must."""
-    if not len(column.words) and not column.has_codes:
+    if not len(column.words) and not column.has_codes and column.unit is None:
         return [
             name if cells.has_unit(name) else cells.number_name(name, value)
             for name, value in zip(names, values, strict=True)

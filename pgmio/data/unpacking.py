@@ -9,7 +9,7 @@ from pgmio.core import limits
 from pgmio.core.errors import FileError
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_STRETCH = 1 << 16  # swelling is judged over this many stored bytes, even in a smaller file
+_STRETCH = 1 << 17  # swelling is judged over this many stored bytes, even in a smaller file
 _STEP = 1 << 20
 
 
@@ -31,7 +31,7 @@ def blocks(stream: IO[bytes], size: int = _STEP) -> Iterator[bytes]:
     while block := _read(content, size):
         unpacked, stored = unpacked + len(block), stream.tell() - since
         check_expansion(unpacked, stored, "unpack the file first")
-        if stored >= 4 * _STRETCH:  # so that an honest start buys no room for the rest
+        if stored >= 2 * _STRETCH:  # so that an honest start buys no room for the rest
             unpacked, since = 0, stream.tell()
         yield block
 
@@ -47,6 +47,6 @@ def first_block(stream: IO[bytes]) -> bytes:
     """The start of the content. Gzip that swells from the start is refused before any parsing."""
     content = blocks(stream)
     first = next(content, b"")
-    while stream.tell() < 4 * _STRETCH and next(content, None):
+    while stream.tell() < 2 * _STRETCH and next(content, None):
         pass
     return first
