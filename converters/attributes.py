@@ -1,8 +1,8 @@
-"""Blocks of `key = value;` statements, as NET, DNE and DSC have them."""
+"""Statements that several curly-brace formats share, above all blocks of `key = value;`."""
 
 from collections.abc import Container
 
-from pgmio.converters.draft import Draft
+from pgmio.converters.draft import Draft, unsupported
 from pgmio.converters.scanner import Scanner, Span
 from pgmio.core.text import quote
 
@@ -43,6 +43,19 @@ class Attributes(dict[str, Span]):
         for key, value in self.items():
             if key not in known and not key.startswith(cosmetic) and any(value.items()):
                 draft.leave(f"the attribute {quote(key)}")
+
+
+def state_list(scan: Scanner, name: str, where: str) -> tuple[int, Span]:
+    """The count and the list in `discrete [ 2 ] { yes, no }`, as BIF and DSC have it."""
+    if scan.accept("continuous"):
+        raise unsupported("continuous", name, where)
+    scan.expect("discrete")
+    scan.expect("[")
+    count = scan.integer("the number of states")
+    scan.expect("]")
+    scan.accept("=")
+    scan.expect("{")
+    return count, scan.until("}")
 
 
 def nested(rows: list[str], shape: tuple[int, ...], separator: str, indent: str) -> str:

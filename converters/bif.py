@@ -9,7 +9,8 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from pgmio.converters import note
-from pgmio.converters.draft import Draft, unsupported
+from pgmio.converters.attributes import state_list
+from pgmio.converters.draft import Draft
 from pgmio.converters.export import Dialect, joined, text_file
 from pgmio.converters.names import Naming
 from pgmio.converters.scanner import C_COMMENTS, STRING, Scanner, Span, unquote
@@ -83,14 +84,7 @@ def _variable(scan: Scanner, draft: Draft, header: Span) -> None:
             properties.append(_property(scan))
             continue
         scan.expect("type", "property")
-        if scan.accept("continuous"):
-            raise unsupported("continuous", name, where)
-        scan.expect("discrete")
-        scan.expect("[")
-        count = scan.integer("the number of states")
-        scan.expect("]")
-        scan.expect("{")
-        listed = scan.until("}")
+        count, listed = state_list(scan, name, where)
         states = _names(listed.text, count)
         if len(states) != count:
             message = (

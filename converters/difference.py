@@ -12,6 +12,7 @@ from pgmio.converters.languages import as_network
 from pgmio.core import events, limits
 from pgmio.core.arrays import Floats
 from pgmio.core.text import listing
+from pgmio.engines.learning.equivalence import cpdag
 from pgmio.model import BayesNet, DecisionGraph, Model, Table
 
 CHANGES_KEPT = 10
@@ -69,6 +70,7 @@ def between(first: Model, second: Model, tolerance: float) -> Difference:
     if isinstance(first, DecisionGraph) != isinstance(second, DecisionGraph):
         with events.collecting():
             first, second = as_network(first), as_network(second)
+    first, second = _named_after(first, second), _named_after(second, first)
     pairs = {
         n: (v, second.variables[n]) for n, v in first.variables.items() if n in second.variables
     }
@@ -89,6 +91,29 @@ def between(first: Model, second: Model, tolerance: float) -> Difference:
         changes=changes,
         largest_change=largest,
         shd=_hamming_distance(first, second) if networks else None,
+    )
+
+
+def _named_after(model: Model, other: Model) -> Model:
+    """A network with only indices for names, as UAI gives, takes those of one of its shape."""
+    if not isinstance(model, BayesNet) or not model.variables.keys().isdisjoint(other.variables):
+        return model
+    indexed = [
+        (str(i), tuple(map(str, range(len(variable.states)))))
+        for i, variable in enumerate(other.variables.values())
+    ]
+    if indexed != [(name, variable.states) for name, variable in model.variables.items()]:
+        return model
+    events.warn(
+        "guessed", "", "one model has no names, so variables and states are matched in order"
+    )
+    names = dict(zip(model.variables, other.variables, strict=True))
+    return BayesNet(
+        {name: variable.states for name, variable in other.variables.items()},
+        {new: model.table(old).p for old, new in names.items()},
+        parents={
+            new: [names[parent] for parent in model.parents(old)] for old, new in names.items()
+        },
     )
 
 
@@ -144,7 +169,7 @@ def _row_condition(axes: Shared) -> Callable[[int], dict[str, str]]:
 
 
 def _spread(table: Table, axes: Shared) -> Floats:
-    """The table over these variables and states, in their order, as rows x the last one's states."""
+    """The table over these variables and states, in their order, as rows x states."""
     family = {variable.name: variable for variable in (*table.parents, table.variable)}
     p = table.p
     for axis, variable in enumerate(family.values()):
@@ -207,13 +232,6 @@ def _hamming_distance(first: Model, second: Model) -> int:
 
 
 def _equivalence_class(network: Model) -> set[Arc]:
-    """The arcs, with those that can be reversed in both directions (Chickering 1995)."""
-    rank = {name: i for i, name in enumerate(network.topological_order)}
-    compelled: dict[str, set[str]] = {}
-    for name in rank:
-        parents = compelled[name] = set(network.parents(name))
-        if parents:
-            last = max(parents, key=rank.__getitem__)
-            if compelled[last] <= parents <= {last, *network.parents(last)}:
-                compelled[name] = compelled[last]
-    return {*network.arcs, *((b, a) for a, b in network.arcs if a not in compelled[b])}
+    """The arcs, with those that can be reversed in both directions."""
+    found = cpdag({name: network.parents(name) for name in network.variables})
+    return {(u, v) for v in found.parents for u in found.parents[v] | found.neighbours[v]}

@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from pgmio.converters.export import text_file
-from pgmio.core import events
 from pgmio.model import DecisionGraph, Model, Variable
 
 
 def write(model: Model) -> bytes:
-    events.warn("dropped", "", "DOT is a drawing of the graph, and no model can be read from it")
     body = _decision_graph(model) if isinstance(model, DecisionGraph) else _network(model)
     opening = [f"digraph {_quoted(model.name or 'model')} {{", "  node [shape=box, style=rounded];"]
     return text_file([*opening, *(f"  {line}" for line in body), "}"])

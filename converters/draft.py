@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -147,7 +147,8 @@ class Draft:
         shape = self.shape(name, parents, where)
         variable, family = self.variables[name], [self.variables[parent] for parent in parents]
         faults = Faults()
-        indices = place_rows(variable, family, [given for given, _ in rows], faults)
+        givens = [tuple(given) for given, _ in rows]
+        indices = _complete(family, givens) or place_rows(variable, family, givens, faults)
         faults = Faults(f for f in faults if default is None or f.code != "missing-row")
         sized = [*zip(indices, (p for _, p in rows), strict=True)]
         for index, p in sized if default is None else [*sized, (-1, default)]:
@@ -243,7 +244,7 @@ class Draft:
             events.warn("expanded", "", message)
         if self.findings:
             message = (
-                f"the stored findings on {listing(dict.fromkeys(self.findings))} are not part "
+                f"the stored findings on {listing(dict.fromkeys(self.findings), 50)} are not part "
                 "of a model, and were dropped; give them as evidence with each question"
             )
             events.warn("dropped", "", message)
@@ -252,6 +253,14 @@ class Draft:
             events.warn(
                 "left-behind", "", f"dropped, with no effect on answers: {', '.join(shown)}"
             )
+
+
+def _complete(parents: Sequence[Variable], givens: list[tuple[str, ...]]) -> list[int] | None:
+    """Each row's index, in bulk, if the rows are every configuration once."""
+    if len(givens) != math.prod(len(parent.states) for parent in parents):
+        return None
+    index = {given: i for i, given in enumerate(product(*(parent.states for parent in parents)))}
+    return [index[given] for given in givens] if index.keys() == set(givens) else None
 
 
 def numbered(count: int, where: str) -> list[str]:

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from pgmio.converters import note
-from pgmio.converters.attributes import Attributes
+from pgmio.converters.attributes import Attributes, state_list
 from pgmio.converters.draft import Draft, unsupported
 from pgmio.converters.export import Dialect, joined, text_file
 from pgmio.converters.names import Naming
@@ -77,15 +77,7 @@ def _node(scan: Scanner, draft: Draft) -> None:
 
 def _states(scan: Scanner, name: str, where: str) -> list[str]:
     scan.expect(":", "=")
-    if scan.accept("continuous"):
-        raise unsupported("continuous", name, where)
-    scan.expect("discrete")
-    scan.expect("[")
-    count = scan.integer("the number of states")
-    scan.expect("]")
-    scan.accept("=")
-    scan.expect("{")
-    listed = scan.until("}")
+    count, listed = state_list(scan, name, where)
     if len(states := listed.items()) != count:
         message = f"{quote(name)} declares {plural(count, 'state')} and lists {len(states)}"
         raise scan.error(message, listed.at)

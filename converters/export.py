@@ -12,13 +12,13 @@ from pgmio.converters.draft import Draft
 from pgmio.converters.languages import as_network
 from pgmio.converters.names import Naming, unused
 from pgmio.core import events
-from pgmio.core.text import listing, number_text, plural, quote
+from pgmio.core.text import listing, number_text, quote
 from pgmio.model import BayesNet, Model, Table, Variable
 from pgmio.model.table import table_shape
 
 _MARGIN = 60
 _FARTHEST = 10**9  # editors keep positions in 32-bit integers
-_RENAMES_SHOWN = 4
+_UNDONE = "(undone when pgmio reads the file)"
 
 
 class Dialect(NamedTuple):
@@ -62,7 +62,8 @@ class Dialect(NamedTuple):
             name: self._variable(network.variables[name], ids[name], places.get(name))
             for name in order
         }
-        _report(network, variables, format.title)
+        for name, variable in network.variables.items():
+            _report(variable, variables[name], format.title)
         self._report_rewording(network, format)
         tables, counts = {}, {}
         for name, variable in variables.items():
@@ -86,14 +87,15 @@ class Dialect(NamedTuple):
 
     def _report_rewording(self, network: BayesNet, format: registry.Format) -> None:
         keys = [key for key in ("label", "description") if key in format.holds]
-        texts = [getattr(v, key) for v in network.variables.values() for key in keys]
-        texts += [network.name, network.description if "description" in keys else None]
-        if changed := [text for text in texts if text != self._reworded(text)]:
-            message = (
-                f"signs or words that trip readers of {format.title} were respelled in "
-                f"{listing(changed, 2)} (pgmio restores them when it reads the file)"
-            )
-            events.warn("reworded", "", message)
+        texts = [("the model", network.name)]
+        texts += [("the model", network.description)] * ("description" in keys)
+        for name, variable in network.variables.items():
+            texts += [(f"variable {quote(name)}", getattr(variable, key)) for key in keys]
+        for where, text in texts:
+            trips = (re.search(pattern, text or "") for pattern in self.rewording)
+            if found := [match[0].strip() for match in trips if match]:
+                message = f"respelled {listing(found)} in its text, for readers of {format.title}"
+                events.warn("reworded", where, f"{message} {_UNDONE}")
 
     def _variable(self, variable: Variable, name: str, position: Any) -> Variable:
         states = self.states.apply(variable.states)
@@ -139,31 +141,18 @@ def _positions(network: BayesNet, lay_out: bool) -> dict[str, tuple[int, int]]:
     return {name: (x, y) for name, (x, y) in zip(places, whole, strict=True)}
 
 
-def _report(network: BayesNet, written: Mapping[str, Variable], title: str) -> None:
-    pairs = [(variable, written[name]) for name, variable in network.variables.items()]
-    names = [
-        f"{quote(old.name)} to {quote(new.name)}" for old, new in pairs if old.name != new.name
-    ]
-    states = [
-        f"{quote(before)} to {quote(after)} in {quote(old.name)}"
-        for old, new in pairs
-        for before, after in zip(old.states, new.states, strict=False)
-        if before != after
-    ]
-    for what, changes in (("variable", names), ("state", states)):
-        if changes:
-            shown = ", ".join(changes[:_RENAMES_SHOWN]) + ", ..." * (len(changes) > _RENAMES_SHOWN)
-            message = (
-                f"renamed {plural(len(changes), what)} for {title}: {shown} "
-                "(pgmio restores the names when it reads the file)"
-            )
-            events.warn("renamed", "", message)
-    if padded := [old.name for old, new in pairs if len(old.states) < len(new.states)]:
-        message = (
-            f"readers of {title} need two states, so {listing(padded)} got a second of "
-            "probability 0 (pgmio removes it when it reads the file)"
-        )
-        events.warn("expanded", "", message)
+def _report(old: Variable, new: Variable, title: str) -> None:
+    where = f"variable {quote(old.name)}"
+    pairs = zip(old.states, new.states, strict=False)
+    states = [f"{quote(before)} to {quote(after)}" for before, after in pairs if before != after]
+    changes = [f"to {quote(new.name)}"] * (old.name != new.name)
+    if states:
+        changes.append(f"the state{'s' * (len(states) > 1)} {', '.join(states)}")
+    if changes:
+        events.warn("renamed", where, f"renamed {', and '.join(changes)} {_UNDONE}")
+    if len(old.states) < len(new.states):
+        message = f"readers of {title} need two states, so it got a second of probability 0"
+        events.warn("expanded", where, f"{message} {_UNDONE}")
 
 
 def joined(numbers: Iterable[float], separator: str = " ") -> str:

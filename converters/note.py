@@ -11,14 +11,14 @@ while the file still shows that, so an edit made in another program wins over th
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from pgmio.core import events
 from pgmio.core.errors import ModelError
-from pgmio.core.text import listing, shortest
+from pgmio.core.text import listing, quote, shortest
 from pgmio.model import BayesNet, LatentClass, Variable
 from pgmio.model.frozen import thaw
 
@@ -84,8 +84,7 @@ def restore(network: BayesNet, texts: Iterable[str]) -> BayesNet:
     if not lines:
         return network
     try:
-        entries = {entry.get("variable"): entry for entry in map(json.loads, lines)}
-        restorer = _Restorer(network, entries)
+        restorer = _Restorer(network, dict(_entries(lines)))
         model = restorer.model()
     except _DAMAGE:
         message = "pgmio's note is damaged or no longer fits, so the file is read as it stands"
@@ -98,6 +97,17 @@ def restore(network: BayesNet, texts: Iterable[str]) -> BayesNet:
         )
         events.warn("stale-note", "", message)
     return model
+
+
+def _entries(lines: list[str]) -> Iterator[tuple[str | None, Fields]]:
+    for line in lines:
+        try:
+            entry = json.loads(line)
+        except ValueError:
+            message = f"a damaged line of pgmio's note was ignored: {quote(line.strip())}"
+            events.warn("stale-note", "", message)
+        else:
+            yield entry.get("variable"), entry
 
 
 class _Restorer:

@@ -139,6 +139,7 @@ FORMATS = (
         "converters.dot",
         holds=_DRAWN,
         kinds=ALL_KINDS,
+        remark="It is a drawing of the graph: no model can be read from it.",
     ),
     Format("html", "an interactive page", (".html", ".htm"), "report.page", kinds=ALL_KINDS),
     Format("svg", "SVG", (".svg",), "report.svg", kinds=ALL_KINDS),

@@ -11,8 +11,9 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from pgmio.converters.draft import Draft
 from pgmio.converters.encoding import decode, warn_of_guess
 from pgmio.converters.export import Dialect
 from pgmio.converters.names import Naming
-from pgmio.core.errors import FormatError
+from pgmio.core.errors import FormatError, ModelError
 from pgmio.core.text import listing, number_text, quote
 from pgmio.data.spreadsheet import protect, unprotect
 from pgmio.model import BayesNet
@@ -58,8 +59,22 @@ def parse(data: bytes) -> Draft:
     for name, own in tables.items():
         draft.declare(name, [*dict.fromkeys(entry.state for entry in own)], own[0].where)
     for name, own in tables.items():
-        _define(draft, name, own)
+        try:
+            _define(draft, name, own)
+        except (FormatError, ModelError):
+            _refuse_two_spellings(tables)
+            raise
     return draft
+
+
+def _refuse_two_spellings(tables: Mapping[str, list[_Entry]]) -> None:
+    """A slip in a variable's name splits its table in two, which is then the fault to name."""
+    spellings: dict[str, str] = {}
+    for name in sorted(tables, key=lambda name: -len(tables[name])):
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (usual := spellings.setdefault(plain, name)) != name:
+            message = f"a table is incomplete; is {quote(name)} a slip for {quote(usual)}?"
+            raise FormatError(message, tables[name][0].where, "missing-row") from None
 
 
 def _column(cell: str) -> str:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _LINES_SHOWN = 20
 _CONDITIONS_SHOWN = 6
+_ROUNDING = 1e-6
 _STYLES = {"+": "green", "-": "red", "~": "yellow"}
 
 
@@ -50,6 +51,8 @@ def diff(
                 f"{plural(found.changed, 'probability', 'probabilities')} changed{largest}"
             )
             yield grid(map(_row, found.changes), "lrrr", ["", "before", "after", "change"])
+            if found.largest_change < _ROUNDING:
+                yield f"  This looks like rounding: --tolerance {_ROUNDING:g} ignores it."
 
     return Result(found.to_dict(), show, status=0 if found.same else 1)
 
