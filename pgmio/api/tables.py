@@ -1,14 +1,16 @@
 """The one way in and out for tables."""
 
 import glob
+import io
 import os
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from pgmio.api import files
 from pgmio.core.errors import FileError, OptionError
@@ -116,18 +118,42 @@ class _Copy:
     """A nameless scratch copy of what can be read only once, such as a pipe."""
 
     def __init__(self, blocks: Iterable[bytes], place: str) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.lock = threading.Lock()
+        weakref.finalize(self, self.file.close)
         for block in blocks:
             try:
                 while block:
-                    block = block[self._file.write(block) :]
+                    block = block[self.file.write(block) :]
             except OSError as error:
                 message = f"no room for a scratch copy ({error.strerror}); set TMPDIR elsewhere"
                 raise FileError(message, place) from None
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        self._file.seek(0)
-        with open(self._file.fileno(), "rb", closefd=False) as copy:
-            yield copy
+    def open(self) -> IO[bytes]:
+        return io.BufferedReader(_Reader(self))
+
+
+class _Reader(io.RawIOBase):
+    """Has a place of its own in the copy, so that two passes can be under way at once."""
+
+    def __init__(self, copy: _Copy) -> None:
+        self._copy, self._at = copy, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with self._copy.lock:
+            self._copy.file.seek(self._at)
+            self._at = self._copy.file.seek(offset, whence)
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        with self._copy.lock:
+            self._copy.file.seek(self._at)
+            count = self._copy.file.readinto(buffer) or 0
+        self._at += count
+        return count

@@ -12,12 +12,11 @@ from pgmio.core import limits
 from pgmio.core.errors import DataError, FormatError
 from pgmio.core.text import plural, quote, suggestion
 from pgmio.data.options import ReadOptions
-from pgmio.data.source import Opener, TableSource, chunk_rows, named_schema
+from pgmio.data.source import WEIGHTS, Opener, TableSource, chunk_rows, named_schema
 from pgmio.data.text import TextReader
 from pgmio.data.unpacking import check_expansion
 
-WEIGHTS = "instance weight"
-
+_WEIGHTS_NAME = "instance weight"
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%\s]|\s(?!%)|(?<![\s,}}])%)*+")
@@ -49,8 +48,8 @@ class ArffSource(TableSource):
         nominal = pa.dictionary(pa.int32(), pa.string())
         fields = [pa.field(a.name, nominal if a.states else pa.string()) for a in self._attributes]
         if self._weighted:
-            fields.append(pa.field(WEIGHTS, pa.string()))
-            self.read = replace(read, weights=read.weights or WEIGHTS)
+            fields.append(pa.field(_WEIGHTS_NAME, pa.string(), metadata={WEIGHTS: b""}))
+            self.read = replace(read, weights=read.weights or _WEIGHTS_NAME)
         self._schema = named_schema(fields)
         self.names = self._schema.names
         self.notes["format"] = "ARFF"

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from pgmio.core.arrays import Ints
 
+_TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(kind in (pa.string(), pa.large_string(), pa.string_view()))
@@ -18,9 +20,16 @@ def as_text(array: pa.Array) -> pa.Array:
     """Each cell as a CSV file would hold it: floats in their shortest exact form, NaN as null."""
     if pa.types.is_dictionary(array.type):
         return as_text(array.dictionary).take(array.indices)
+    if pa.types.is_float16(array.type):
+        array = pa.array(array.to_numpy(zero_copy_only=False).astype(str).astype(np.float64))
+    if pa.types.is_duration(array.type):  # in seconds, whatever unit the table has
+        array = pc.divide(
+            array.cast(pa.int64()).cast(pa.float64(), safe=False), _TICKS[array.type.unit]
+        )
     if pa.types.is_floating(array.type):
-        array = array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
         array = pc.if_else(pc.is_nan(array), pa.scalar(None, array.type), array)
+    if pa.types.is_time(array.type) or pa.types.is_timestamp(array.type):
+        return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+($|[Z+-])", r"\1")
     try:
         return array.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records, bytes and the like

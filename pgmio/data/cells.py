@@ -53,7 +53,8 @@ def tidy(text: str) -> str:
 
 def loose_value(text: str) -> str:
     """What two spellings of one state share. Signs count: "A+" is not "A-"."""
-    return _BETWEEN_WORDS.sub(" ", unicodedata.normalize("NFKC", text).casefold())
+    text = _BETWEEN_WORDS.sub(" ", unicodedata.normalize("NFKC", text).casefold())
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
 
 
 def loose_name(text: str) -> str:

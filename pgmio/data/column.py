@@ -124,10 +124,11 @@ class Column:
         values = self.levels[0]
         if (values != np.floor(values)).any() or values.min(initial=0) < 0:
             return False
-        texts = self.texts.take(self.filled)
-        if len(texts) > _GLANCE:
-            texts = texts.filter(pc.starts_with(pc.utf8_ltrim_whitespace(texts), "0"))
-        return any(cells.is_code(text.strip()) for text in texts.to_pylist())
+        at = self.filled
+        if len(at) > _GLANCE:
+            zero = pc.starts_with(pc.utf8_ltrim_whitespace(self.texts), "0")
+            at = at[zero.to_numpy(zero_copy_only=False)[at]]
+        return any(map(cells.is_code, self.tidy_texts(at)))
 
     @cached_property
     def is_measurement(self) -> bool:
@@ -152,4 +153,10 @@ class Column:
         return re.findall(r"[^\W_]+|#", spaced.lower()) or [""]
 
     def tidy_texts(self, at: Ints) -> list[str]:
+        if len(self.texts) <= _GLANCE:
+            return [self._all_tidy_texts[i] for i in at.tolist()]
         return [cells.tidy(text) for text in self.texts.take(pa.array(at)).to_pylist()]
+
+    @cached_property
+    def _all_tidy_texts(self) -> list[str]:
+        return [cells.tidy(text) for text in self.texts.to_pylist()]

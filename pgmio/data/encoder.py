@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from pgmio.core import events
-from pgmio.core.arrays import Ints
+from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import DataError
 from pgmio.core.machine import in_parallel
 from pgmio.core.text import listing, quote
@@ -22,7 +22,7 @@ from pgmio.data.matching import (
     warn_of_loose_names,
 )
 from pgmio.data.options import ReadOptions
-from pgmio.data.source import decimal_of
+from pgmio.data.source import WEIGHTS, decimal_of, mark_of
 from pgmio.data.weights import row_weights
 from pgmio.model import Variable
 
@@ -73,13 +73,7 @@ class Encoder:
         threads = threads if rows >= _ROWS_FOR_THREADS else 1
         if rows:
             list(in_parallel(code, [self._coders[i::threads] for i in range(threads)], threads))
-        if self._read.weights is None:
-            weights = np.ones(rows)
-        else:
-            column = find_column(self._read.weights, schema.names, "--weights")
-            field = schema.field(column)
-            decimal = decimal_of(field, self._read)
-            weights = row_weights(arrays[column], field.name, decimal, self._rows)
+        weights = self._weights(schema, arrays)
         self._rows += rows
         return Dataset(self.variables, codes, weights)
 
@@ -90,6 +84,16 @@ class Encoder:
         self._warn_of_near_names(names)
         for _, column, coder in self._coders:
             coder.finder.report(names[column])
+
+    def _weights(self, schema: pa.Schema, arrays: list[pa.Array]) -> Floats:
+        if self._read.weights is not None:
+            at = find_column(self._read.weights, schema.names, "--weights")
+        elif mark_of(schema.field(-1), WEIGHTS) is not None:
+            at = -1
+        else:
+            return np.ones(len(arrays[0]))
+        field = schema.field(at)
+        return row_weights(arrays[at], field.name, decimal_of(field, self._read), self._rows)
 
     def _match(self, names: list[str]) -> None:
         if self._names is not None:

@@ -39,7 +39,13 @@ def _to_arrow(table: Any) -> pa.Table:
     if library == "polars" and hasattr(table, "collect"):
         table = table.collect()
     if hasattr(table, "__arrow_c_stream__"):
-        return pa.table(table)
+        try:
+            return pa.table(table)
+        except pa.ArrowException as error:
+            message = (
+                f"the table cannot be read as Arrow ({error}); cast its columns to plain types"
+            )
+            raise DataError(message) from None
     if isinstance(table, np.ndarray) and table.dtype.names:
         table = {name: table[name] for name in table.dtype.names}
     if isinstance(table, Sequence) and all(isinstance(row, Mapping) for row in table):

@@ -37,7 +37,7 @@ from pgmio.model import Variable
 class Prepared:
     """A table, ready to learn from.
 
-    summary: what was read and decided. It is the same however the table was saved.
+    summary: the rows that count, and for each column its use and the reason; fit for JSON.
     notes: how the file was written, and which of its lines were not rows.
     target: the class variable's name as the dataset spells it.
     """

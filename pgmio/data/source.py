@@ -25,6 +25,7 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 DECIMAL = b"pgmio.decimal"  # the decimal mark that the file's numbers have
 HEADING = b"pgmio.heading"  # the name as it came, where that is not the field's
 UNDECLARED = b"pgmio.undeclared"  # this dictionary only saves space; it declares no states
+WEIGHTS = b"pgmio.weights"  # the format itself makes this last column the rows' weights
 
 _CHUNK_CELLS = 1 << 23
 _CHUNK_ROWS = 1 << 18

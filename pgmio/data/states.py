@@ -61,9 +61,7 @@ def _with_cases_alike(
     """Each name, or its commonest spelling where case does not matter."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for name, count in zip(names, counts, strict=True):
-        spellings[cells.loose_value(name) if name.isalpha() else name.casefold()][name] += int(
-            count
-        )
+        spellings[name.casefold()][name] += int(count)
     merged, apart = {}, []
     for key, group in spellings.items():
         if len(group) > 1 and (fold_case or (key in cells.TRUTHS and not column.raw.declares)):
@@ -76,4 +74,15 @@ def _with_cases_alike(
             f"{listing(apart, 6)} differ only in case, and stay apart; --fold-case merges them"
         )
         events.warn("case-differs", column.where, message)
+    if not column.raw.declares:
+        _warn_of_near_spellings(column, [next(iter(group)) for group in spellings.values()])
     return [merged.get(name, name) for name in names]
+
+
+def _warn_of_near_spellings(column: Column, names: list[str]) -> None:
+    groups = defaultdict(list)
+    for name in names:
+        groups[cells.loose_value(name)].append(name)
+    if near := [name for group in groups.values() if len(group) > 1 for name in sorted(group)]:
+        message = f"{listing(near, 6)} are spelled nearly alike, and stay apart"
+        events.warn("spelling-differs", column.where, message)

@@ -147,6 +147,10 @@ def count_lines(content: bytes) -> int:
 
 def _check_lines(content: bytes, line: int) -> None:
     if len(content) > limits.LINE_BYTES.value:
-        lengths = [len(text) for text in content.splitlines()]
-        longest = int(np.argmax(lengths))
-        limits.LINE_BYTES.check(lengths[longest], f"line {line + longest:,}")
+        view = np.frombuffer(content, np.uint8)
+        ends = np.flatnonzero((view == ord("\n")) | (view == ord("\r")))
+        starts = np.append(0, ends + 1)
+        lengths = np.append(ends, len(content)) - starts
+        longest = int(lengths.argmax())
+        where = f"line {line + count_lines(content[: starts[longest]]):,}"
+        limits.LINE_BYTES.check(int(lengths[longest]), where)

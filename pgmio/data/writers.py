@@ -104,5 +104,7 @@ class ParquetWriter:
 
 def _as_it_came(field: pa.Field) -> pa.Field:
     kind = field.type if mark_of(field, UNDECLARED) is None else field.type.value_type
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        kind = pa.dictionary(kind.index_type, pa.string(), kind.ordered)  # Parquet has no views
     metadata = {k: v for k, v in (field.metadata or {}).items() if not k.startswith(b"pgmio.")}
     return pa.field(field.name, kind, metadata=metadata or None)

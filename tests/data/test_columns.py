@@ -34,6 +34,9 @@ def states_of(values, **options):
         (["Yes", "yes ", "YES", "Yes", "no"], ("no", "Yes")),
         ([True, False, None], ("false", "true")),
         (["None", "mild", "NA", "?", "n/a"], ("mild", "None")),
+        ([datetime.timedelta(minutes=1), datetime.timedelta(seconds=0.5)], ("0.5", "60")),
+        ([datetime.time(9), datetime.time(17, 30)], ("09:00:00", "17:30:00")),
+        (np.array([0.1, 0.2], np.float16), ("0.1", "0.2")),
         (["+", "-"], ("+", "-")),
         (["1", "2", "-", "***"], ("1", "2")),
         (["5%", "10%", "5%"], ("5%", "10%")),
@@ -57,6 +60,12 @@ def test_values_that_differ_in_case_stay_apart_with_a_warning():
     assert found.dataset.variables[0].states == ("AA", "Aa", "aa")
     assert "--fold-case" in notice.message
     assert states_of(["AA", "Aa", "aa", "Aa"], fold_case=True) == ("Aa",)
+
+
+def test_near_spellings_stay_apart_with_a_warning():
+    found, (notice,) = prepared({"x": ["male", "male.", "part time", "part-time", "A+", "A-"]})
+    assert len(found.dataset.variables[0].states) == 6
+    assert notice.message.startswith('"male", "male.", "part time", "part-time" are')
 
 
 def test_a_constant_column_is_mentioned_once():
@@ -178,10 +187,10 @@ def test_patterns_with_counts_are_the_rows_written_out(options):
         {"x": DECIMALS, "class": DECIMALS + DRAW.normal(size=N) > 0, "k": [*FLAG[1:], "rare"]}
     )
     counts[-1] = 0
-    short = prepared(patterns.assign(n=counts), weights="n", **options)[0].dataset.merged()
-    long = prepared(patterns.loc[patterns.index.repeat(counts)], **options)[0].dataset.merged()
+    short = prepared(patterns.assign(n=counts), weights="n", **options)[0].dataset
+    long = prepared(patterns.loc[patterns.index.repeat(counts)], **options)[0].dataset
     assert short.variables == long.variables
-    assert short.digest() == long.digest()
+    assert (short.codes.repeat(short.weights.astype(int), axis=1) == long.codes).all()
 
 
 @pytest.mark.parametrize("weight", [-1, None, "many", float("inf")])

@@ -82,6 +82,16 @@ def test_the_decimal_mark_travels_with_the_chunk(tmp_path):
     assert coded([HEAT], saved(tmp_path, "heat;b\n1,234;0,5\n"))[0] == [[1]]
 
 
+def test_weights(tmp_path):
+    arff = "@relation r\n@attribute colour {red,blue}\n@data\nred,{3}\nblue\n"
+    for table, name in (
+        (saved(tmp_path, arff), None),
+        ({"n": ["3", "1"], "colour": ["red"] * 2}, "n"),
+    ):
+        (chunk,) = open_table(table)
+        assert Encoder([COLOUR], ReadOptions(weights=name)).encode(chunk).weights.tolist() == [3, 1]
+
+
 def test_decode():
     table = decode([COLOUR, HEAT], np.array([[1, -1], [0, 2]], np.int16))
     assert table.to_pydict() == {"colour": ["blue", None], "heat": ["cool", "hot"]}

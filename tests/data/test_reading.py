@@ -171,6 +171,17 @@ def test_weights_in_arff_are_counts(tmp_path):
     assert found.dataset.weights.tolist() == [3, 0.5, 1]
 
 
+def test_standard_input_can_be_read_twice_at_once(monkeypatch):
+    monkeypatch.setattr("pgmio.data.text.BLOCK_BYTES", 1 << 18)
+    content = "a,b\n" + "".join(f"x,{i}\n" for i in range(200_000))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    source = open_table("-")
+    pairs = list(zip(source, source, strict=True))
+    assert len(pairs) > 2
+    assert all(one.equals(other) for one, other in pairs)
+    assert sum(one.num_rows for one, _ in pairs) == 200_000
+
+
 def test_output_that_lines_up_keeps_the_empty_rows_between_others(tmp_path):
     path = saved(tmp_path, "a,b\nx,1\n,\ny,2\n,\n,\n")
     assert sum(chunk.num_rows for chunk in open_table(path, aligned=True)) == 3

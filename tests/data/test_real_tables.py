@@ -1,0 +1,122 @@
+"""Public tables as they were found, and what someone who knows each would want done with it."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from pgmio.api.tables import open_table
+from pgmio.core import events
+from pgmio.data.encoder import Encoder
+from tests.support.places import SHARED, needs_shared
+from tests.support.tables import prepared, variables_of
+
+pytestmark = needs_shared
+
+DATA = SHARED / "data"
+MONTHS = "Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec"
+GRAIN = "Rdt,NG/m²,P1000g,QNgrain,QNveg,QNtot,INN,Prot"
+# kept, binned, left out
+WANTED = {
+    "airbnb_tableau_utf16.csv": ("", "column2", "Week of Date"),
+    "airquality_empty_rows_cols.csv": (
+        "Time",
+        "CO(GT),PT08.S1(CO),NMHC(GT),C6H6(GT),PT08.S2(NMHC),NOx(GT),PT08.S3(NOx),NO2(GT),"
+        "PT08.S4(NO2),PT08.S5(O3),T,RH,AH",
+        "Date,column16,column17",
+    ),
+    "azodyn_semicolon_decimal_comma.csv": (
+        "Bloc,Dose 1cm,Variété,Fractiont",
+        f"{GRAIN},{GRAIN.replace(',', 'P,')}P",
+        "column21",
+    ),
+    "carseats_r_write_csv.csv": (
+        "ShelveLoc,Education,Urban,US",
+        "Sales,CompPrice,Income,Advertising,Population,Price,Age",
+        "column1",
+    ),
+    "datasets_multisheet.xlsx": ("cyl,vs,am,gear,carb", "mpg,disp,hp,drat,wt,qsec", ""),
+    "gistemp_title_row.csv": ("", f"{MONTHS},J-D,D-N,DJF,MAM,JJA,SON", "Year"),
+    "ozone_r_write_table.txt": (
+        "Ne9,Ne12,Ne15,vent,pluie",
+        "maxO3,T9,T12,T15,Vx9,Vx12,Vx15,maxO3v",
+        "column1",
+    ),
+    "penguins.parquet": (
+        "species,island,sex,year",
+        "bill_length_mm,bill_depth_mm,flipper_length_mm,body_mass_g",
+        "...1",
+    ),
+    "penguins_raw_ids_na.csv": (
+        "studyName,Species,Region,Island,Stage,Clutch Completion,Sex",
+        "Culmen Length (mm),Culmen Depth (mm),Flipper Length (mm),Body Mass (g),"
+        "Delta 15 N (o/oo),Delta 13 C (o/oo)",
+        "Sample Number,Individual ID,Date Egg,Comments",
+    ),
+}
+
+
+def sources():
+    if not DATA.is_dir():
+        return []
+    with (DATA / "SOURCES.tsv").open(encoding="utf-8") as file:
+        rows = [
+            row for row in csv.DictReader(file, delimiter="\t") if "density/" not in row["file"]
+        ]
+    return [(row["file"], int(row["rows"])) for row in rows]
+
+
+@pytest.mark.parametrize(("name", "rows"), sources())
+def test_every_row_is_read_and_is_coded_alike_against_the_result(name, rows):
+    dataset = prepared(DATA / name)[0].dataset
+    assert len(dataset) == rows
+    with events.collecting():
+        source = open_table(DATA / name)
+    encoder = Encoder(dataset.variables, source.read)
+    assert (np.hstack([encoder.encode(chunk).codes for chunk in source]) == dataset.codes).all()
+    assert encoder.unseen_cells == 0
+
+
+@pytest.mark.parametrize("name", WANTED)
+def test_which_columns_are_kept_binned_and_left_out(name):
+    columns = prepared(DATA / "messy" / name)[0].summary["columns"]
+    uses = ("kept", "binned", "left out")
+    found = tuple(",".join(c["name"] for c in columns if c["use"] == use) for use in uses)
+    assert found == WANTED[name]
+
+
+def test_sparse_rows_keep_every_column():
+    dataset = prepared(DATA / "messy/corel5k_sparse.arff")[0].dataset
+    assert [v.states for v in dataset.variables] == [("0", "1")] * 873
+    last = [55, 56, 78, 96, 208, 240, 247, 406, 457, 492, 498, 511, 867]
+    assert np.flatnonzero(dataset.codes[:, -1]).tolist() == last
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "low", "high"),
+    [
+        ("airbnb_tableau_utf16.csv", "column2", 1e6, 3e6),
+        ("azodyn_semicolon_decimal_comma.csv", "INN", 0.3, 1.5),
+        ("gistemp_title_row.csv", "DJF", -1, 1),
+        ("ozone_r_write_table.txt", "maxO3", 40, 170),
+    ],
+)
+def test_numbers_are_numbers(name, column, low, high):
+    cuts = variables_of(DATA / "messy" / name)[column].cuts
+    assert low < cuts[0] < cuts[3] < high
+
+
+def test_the_code_for_no_reading_is_named_with_its_option():
+    path = DATA / "messy/airquality_empty_rows_cols.csv"
+    assert "use --na -200" in prepared(path)[1][-1].message
+    found, notices = prepared(path, na=-200)
+    assert [notice.code for notice in notices] == ["column-left-out"]
+    assert min(cut for v in found.dataset.variables for cut in v.cuts or ()) > 0
+
+
+def test_keep_overrides():
+    found = variables_of(
+        DATA / "messy/penguins_raw_ids_na.csv", keep=["Individual ID", "Sample Number"]
+    )
+    assert len(found["Individual ID"].states) == 190
+    assert found["Sample Number"].cuts is not None
