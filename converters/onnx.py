@@ -68,7 +68,7 @@ class _Graph:
         self._outputs: list[onnx.ValueInfoProto] = []
         self._bytes = 0
 
-    def constant(self, value: ArrayLike) -> str:
+    def _constant(self, value: ArrayLike) -> str:
         array = np.asarray(value)
         key = array.dtype.str, array.shape, array.tobytes()
         if key not in self._made:
@@ -82,7 +82,7 @@ class _Graph:
 
     def __call__(self, operator: str, *inputs: ArrayLike, **attributes: Any) -> str:
         """The name of the operator's result. An input is a name, or else a constant."""
-        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         key = operator, *names, repr(attributes)
         if key not in self._made:
             result = self._made[key] = f"t{len(self._nodes)}"
@@ -120,7 +120,7 @@ class _Layer(NamedTuple):
 class _Block(NamedTuple):
     """A tensor with `size` slots, from `first` on."""
 
-    tensor: str
+    tensor: ArrayLike
     first: int
     size: int
 
@@ -155,23 +155,23 @@ class _Passes:
         p = op("Where", op("Less", total, _LOG_ZERO / 2), 0.0, op("Exp", op("Sub", joint, total)))
         return op("Transpose", op("Squeeze", op("Add", p, self.guard), [0]))
 
-    def _root(self, target: int | None) -> str:
+    def _root(self, target: int | None) -> ArrayLike:
         """The log-probability of each row, and in lane s together with the target's state s."""
         op = self.op
-        blocks = [_Block(op.constant(np.zeros((1, 1, 1))), ONE, 1), self.indicators]
+        blocks = [_Block(np.zeros((1, 1, 1)), ONE, 1), self.indicators]
         owner = np.ones(self.first_sum + sum(len(layer.a) for layer in self.layers), np.int32)
         owner[ONE] = 0
         slots = 1 + np.flatnonzero(self.variables == target)
         owner[slots] = len(blocks)
-        states = np.arange(len(slots))
-        lanes = op("Equal", states[:, None, None], states[:, None]) if len(slots) else None
-        tensor = "" if lanes is None else op("Where", lanes, 0.0, _LOG_ZERO)
-        blocks.append(_Block(tensor, slots.min(initial=len(owner)), len(slots)))
+        if len(slots):
+            states = np.arange(len(slots))
+            lanes = op("Where", op("Equal", states[:, None, None], states[:, None]), 0.0, _LOG_ZERO)
+            blocks.append(_Block(lanes, slots[0], len(slots)))
         first = self.first_sum
         for layer in self.layers:
             terms = [self._slots(own, blocks, owner) for own in (layer.a, layer.b) if own.any()]
             if layer.log_weights.any() or not terms:
-                terms.append(op.constant(layer.log_weights[..., None, None]))
+                terms.append(layer.log_weights[..., None, None])
             total = terms[0]
             for term in terms[1:]:
                 total = op("Add", total, term)
@@ -182,15 +182,18 @@ class _Passes:
             first += len(layer.a)
         return blocks[-1].tensor
 
-    def _slots(self, slots: Ints, blocks: list[_Block], owner: Ints) -> str:
+    def _slots(self, slots: Ints, blocks: list[_Block], owner: Ints) -> ArrayLike:
         """The values of these slots, from whichever blocks hold them."""
-        owners, result = owner[slots], ""
+        owners = owner[slots]
+        result: ArrayLike | None = None
         for source in np.unique(owners).tolist():
             (tensor, first, size), own = blocks[source], owners == source
             rows = np.where(own, slots - first, 0).astype(np.int32)
             if not np.array_equal(rows, np.arange(size)):
                 tensor = self.op("Gather", tensor, rows)
-            result = self.op("Where", own[..., None, None], tensor, result) if result else tensor
+            mask = own[..., None, None]
+            result = tensor if result is None else self.op("Where", mask, tensor, result)
+        assert result is not None
         return result
 
 

@@ -1,16 +1,19 @@
-"""Chooses how a model's graph is shown: as its author placed it, downwards, or sideways."""
+"""Chooses how a model's graph is shown: as its author placed it, downwards, sideways or folded."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from pgmio.core.arrays import Floats
 from pgmio.model import Model
-from pgmio.report.layout import Box, Layout, Point, Route, Spacing, layered
+from pgmio.report.geometry import Box, Layout, Point, Route
+from pgmio.report.layout import SCREEN, Spacing, layered
 
 _FEW_VARIABLES = 300  # for more, only one layout is tried
 _MOST_STORED = 1_500  # placing by stored positions takes quadratic time
-_SIDEWAYS_GAIN = 1.12  # people expect parents above, so sideways must be clearly larger
+_SIDEWAYS_GAIN = 1.08  # people expect parents above, so sideways must be clearly larger
+_FOLDING_GAIN = 1.35
 _STORED_ZOOM = 0.6
 _STORED_BLOCKED = 0.1
 _CLEARANCE = 26.0
@@ -20,17 +23,35 @@ _ALONG = np.linspace(0, 1, 61)[:, None]
 
 def arranged(model: Model, sizes: Mapping[str, Point]) -> Layout:
     """The layout that shows the boxes largest on a screen, or the stored one if it is tidy."""
-    down = Spacing()
-    best = layered(model, sizes, down)
-    if best.zoom < 1 and len(sizes) <= _FEW_VARIABLES:
-        turned = {name: (height, width) for name, (width, height) in sizes.items()}
-        trials = [(best.zoom, best)]
-        for stretch in (0.7, 1, 1.6):
-            across = layered(model, turned, Spacing(14, 54, stretch / down.aspect)).transposed()
-            trials.append((across.zoom / _SIDEWAYS_GAIN, across))
-        best = max(trials, key=lambda trial: trial[0])[1]
+    best = max(_trials(model, sizes), key=lambda trial: _zoom(trial[0]) / trial[1])[0]
     stored = _as_stored(model, sizes)
-    return stored if stored is not None and stored.zoom >= _STORED_ZOOM * best.zoom else best
+    return stored if stored is not None and _zoom(stored) >= _STORED_ZOOM * _zoom(best) else best
+
+
+def _zoom(layout: Layout) -> float:
+    """The scale at which all of it shows on a screen."""
+    return min(SCREEN[0] / layout.width, SCREEN[1] / layout.height, 1)
+
+
+def _trials(model: Model, sizes: Mapping[str, Point]) -> Iterator[tuple[Layout, float]]:
+    """Layouts, each with how much larger than the plain one it must come out to be worth it."""
+    plain = layered(model, sizes, Spacing())
+    yield plain, 1
+    if _zoom(plain) == 1 or len(sizes) > _FEW_VARIABLES:
+        return
+    turned = {name: (height, width) for name, (width, height) in sizes.items()}
+    sideways = Spacing(16, 48, SCREEN[1] / SCREEN[0])
+    across = layered(model, turned, sideways).transposed()
+    yield across, _SIDEWAYS_GAIN
+    # Folding into n strips makes a layout n times shorter and n times wider.
+    excess = across.width / across.height * sideways.aspect
+    if excess > _FOLDING_GAIN:
+        for strips in range(max(int(math.sqrt(excess)), 2), int(math.sqrt(excess)) + 2):
+            folded = layered(model, turned, sideways._replace(strips=strips))
+            yield folded.transposed(), _FOLDING_GAIN
+    for stretch in (0.7, 1.3, 1.7):
+        wrapped = layered(model, turned, sideways._replace(aspect=stretch * sideways.aspect))
+        yield wrapped.transposed(), _SIDEWAYS_GAIN * 1.03
 
 
 def _as_stored(model: Model, sizes: Mapping[str, Point]) -> Layout | None:
@@ -50,10 +71,8 @@ def _as_stored(model: Model, sizes: Mapping[str, Point]) -> Layout | None:
     if sum(blocked for blocked, _ in arcs.values()) > _STORED_BLOCKED * len(arcs):
         return None
     routes = {arc: route for arc, (_, route) in arcs.items()}
-    points = np.vstack([low, high, *routes.values()])
     boxes = {name: Box._make([*low[v].tolist(), *sizes[name]]) for name, v in index.items()}
-    width, height = np.ptp(points, axis=0).tolist()
-    return Layout(width, height, boxes, routes).moved(*(-points.min(axis=0)).tolist())
+    return Layout.around(boxes, routes)
 
 
 def _bowed(low: Floats, high: Floats, parent: int, child: int) -> tuple[bool, Route]:

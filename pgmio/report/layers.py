@@ -7,12 +7,15 @@ import math
 import random
 from bisect import bisect_right, insort
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from functools import cache
+from itertools import accumulate, count, groupby, pairwise
+from operator import itemgetter
 
 Links = list[list[int]]  # for each node, its neighbours on one side
 Layers = list[list[int]]
 
-_ORDER_WORK, _MOST_STARTS, _SWEEPS = 6_000, 24, 6
+_ORDER_WORK, _MOST_STARTS, _SWEEPS, _SIFTS, _FARTHEST_SIFT = 8_000, 24, 6, 3, 16
+_OVERHANG = 1.2  # a layer may be this much too wide, if it then passes nothing on
 _PLACE_WORK, _FEWEST_ROUNDS, _MOST_ROUNDS = 40_000, 6, 60
 _PULL_TO_CENTRE = 0.0005
 
@@ -20,21 +23,19 @@ _PULL_TO_CENTRE = 0.0005
 def ranks(above: Links, below: Links, widths: Sequence[float], most: float) -> list[int]:
     """A layer for each node, so that arcs are short and no layer is wider than `most`."""
     nodes = range(len(above))
-    rank, height = [0] * len(above), [0] * len(above)
-    for v in nodes:
-        rank[v] = max((rank[u] + 1 for u in above[v]), default=0)
+    rank, height = _short_ranks(above, below), [0] * len(above)
     for v in reversed(nodes):
         height[v] = max((height[u] + 1 for u in below[v]), default=0)
-        if below[v] and len(below[v]) >= len(above[v]):
-            rank[v] = min(rank[u] for u in below[v]) - 1
-    # A full layer passes on the nodes with the least beneath them.
+    # A full layer passes on the nodes with the least beneath them, and the fewest arcs to drag.
     waiting = [len(parents) for parents in above]
     ready = [v for v in nodes if not above[v]]
     filled: list[float] = []
     while ready:
         layer, width, later = len(filled), 0.0, []
-        for v in sorted(ready, key=lambda v: (-height[v], v)):
-            if rank[v] > layer or (width and width + widths[v] > most):
+        wanted = sum(widths[v] for v in ready if rank[v] <= layer)
+        room = math.inf if wanted <= _OVERHANG * most else most
+        for v in sorted(ready, key=lambda v: (-height[v], rank[v] - len(above[v]), v)):
+            if rank[v] > layer or (width and width + widths[v] > room):
                 later.append(v)
                 continue
             rank[v], width = layer, width + widths[v]
@@ -55,28 +56,69 @@ def ranks(above: Links, below: Links, widths: Sequence[float], most: float) -> l
     return [used[layer] for layer in rank]
 
 
+def _short_ranks(above: Links, below: Links) -> list[int]:
+    """From the highest layers possible, nodes and then whole groups sink towards their children."""
+    nodes, rank = range(len(above)), [0] * len(above)
+    for v in nodes:
+        rank[v] = max((rank[u] + 1 for u in above[v]), default=0)
+    for v in reversed(nodes):
+        if below[v] and len(below[v]) >= len(above[v]):
+            rank[v] = min(rank[u] for u in below[v]) - 1
+    for _ in range(_SWEEPS):
+        seen: set[int] = set()
+        for start in nodes:
+            if start in seen:
+                continue
+            group, members = [start], {start}  # those that arcs of length 1 hold together
+            for v in group:
+                near = {u for u in above[v] + below[v] if abs(rank[u] - rank[v]) == 1} - members
+                members |= near
+                group += near
+            seen |= members
+            down = [rank[u] - rank[v] for v in group for u in below[v] if u not in members]
+            if len(down) > sum(u not in members for v in group for u in above[v]):
+                for v in group:
+                    rank[v] += min(down) - 1
+    return rank
+
+
 def ordered(layers: Layers, above: Links, below: Links) -> Layers:
     """The layers, each in an order with few crossings. Every link joins neighbouring layers."""
     rng, index = random.Random(0), [0.0] * len(above)
     best, fewest = layers, math.inf
-    for start in range(min(1 + _ORDER_WORK // (1 + sum(map(len, below))), _MOST_STARTS)):
+    effort = _ORDER_WORK // (1 + sum(map(len, below)))
+    reach = min(max(effort, 2), _FARTHEST_SIFT)
+    for start in range(min(max(effort // 3, 1), _MOST_STARTS)):
         trial = [sorted(own, key=lambda _: rng.random()) if start else own[:] for own in layers]
         for layer in trial:
             _number(layer, index)
-        for sweep in range(_SWEEPS):
+        for sweep in range(_SWEEPS + _SIFTS):
             side, way = (below, trial[::-1]) if sweep % 2 else (above, trial)
             for layer in way:
-                layer.sort(key=lambda v: _mean(side[v], index, index[v]))
-                _number(layer, index)
-            if sweep >= _SWEEPS // 2:
-                for layer in way:
-                    _swap_neighbours(layer, above, below, index)
-            count = sum(_crossings(layer, below, index) for layer in trial)
-            if count < fewest:
-                best, fewest = [layer[:] for layer in trial], count
+                if sweep < _SWEEPS:
+                    layer.sort(key=lambda v: _mean(side[v], index, index[v]))
+                    _number(layer, index)
+                else:
+                    _sift(layer, above, below, index, reach)
+            crossings = sum(_crossings(layer, below, index) for layer in trial)
+            if crossings < fewest:
+                best, fewest = [layer[:] for layer in trial], crossings
             if not fewest:
                 return best
     return best
+
+
+def balanced(layer: list[int], above: Links, below: Links) -> list[int]:
+    """Among neighbouring siblings, the only one that leads on goes in the middle."""
+    result = []
+    for parents, group in groupby(layer, above.__getitem__):
+        run = list(group)
+        stems = [v for v in run if below[v]]
+        if len(parents) == len(stems) == 1 and len(run) > 2:
+            run.remove(stems[0])
+            run.insert(len(run) // 2, stems[0])
+        result += run
+    return result
 
 
 def _number(layer: list[int], index: list[float]) -> None:
@@ -90,23 +132,30 @@ def _mean(nodes: list[int], values: list[float], default: float) -> float:
 
 def _crossings(layer: list[int], below: Links, index: list[float]) -> int:
     seen: list[float] = []
-    count = 0
+    total = 0
     for v in layer:
         for end in sorted([index[u] for u in below[v]]):
-            count += len(seen) - bisect_right(seen, end)
+            total += len(seen) - bisect_right(seen, end)
             insort(seen, end)
-    return count
+    return total
 
 
-def _swap_neighbours(layer: list[int], above: Links, below: Links, index: list[float]) -> None:
-    """An insertion sort, in which a node moves left for as long as that saves crossings."""
+def _sift(layer: list[int], above: Links, below: Links, index: list[float], reach: int) -> None:
+    """Move each node to the place within `reach` where its links cross the fewest others."""
     ends = {v: [[index[u] for u in side[v]] for side in (above, below)] for v in layer}
-    for start in range(1, len(layer)):
-        for i in range(start, 0, -1):
-            sides = zip(ends[layer[i - 1]], ends[layer[i]], strict=True)
-            if sum([(a > b) - (a < b) for left, right in sides for a in left for b in right]) <= 0:
-                break
-            layer[i - 1], layer[i] = layer[i], layer[i - 1]
+
+    @cache
+    def gain(v: int, u: int) -> int:
+        """The crossings saved if v, which is left of u, passes it."""
+        sides = zip(ends[v], ends[u], strict=True)
+        return sum([(a > b) - (a < b) for left, right in sides for a in left for b in right])
+
+    for v in layer[:]:
+        at = layer.index(v)
+        leftwards = accumulate(gain(u, v) for u in layer[max(at - reach, 0) : at][::-1])
+        rightwards = accumulate(gain(v, u) for u in layer[at + 1 : at + 1 + reach])
+        moves = [(0, at), *zip(leftwards, count(at - 1, -1)), *zip(rightwards, count(at + 1))]
+        layer.insert(max(moves, key=itemgetter(0))[1], layer.pop(at))
     _number(layer, index)
 
 
@@ -143,14 +192,31 @@ def placed(
     return x
 
 
+def straighten(x: list[float], layers: Layers, widths: Sequence[float], trunks: Links) -> None:
+    """Line up each trunk's bends, in runs as long as their neighbours leave room for."""
+    left = {b: a for layer in layers for a, b in pairwise(layer)}
+    right = {a: b for b, a in left.items()}
+    for source, *bends in trunks:
+        run: list[int] = []
+        low, high, wish = -math.inf, math.inf, x[source]
+        for v in bends:
+            least = x[left[v]] + (widths[left[v]] + widths[v]) / 2 if v in left else -math.inf
+            most = x[right[v]] - (widths[right[v]] + widths[v]) / 2 if v in right else math.inf
+            if max(low, least) > min(high, most) + 1e-6:
+                run, low, high, wish = [], least, most, x[v]
+            run, low, high = [*run, v], max(low, least), min(high, most)
+            for u in run:
+                x[u] = min(max(wish, low), high)
+
+
 def _ascending(wishes: list[tuple[float, float]]) -> list[float]:
     """The ascending sequence nearest to the (value, weight) pairs: pool adjacent violators."""
     pools: list[tuple[float, float, int]] = []
     for value, weight in wishes:
-        count = 1
+        size = 1
         while pools and pools[-1][0] > value:
-            other, its_weight, its_count = pools.pop()
+            other, its_weight, its_size = pools.pop()
             value = (value * weight + other * its_weight) / (weight + its_weight)
-            weight, count = weight + its_weight, count + its_count
-        pools.append((value, weight, count))
-    return [value for value, _, count in pools for _ in range(count)]
+            weight, size = weight + its_weight, size + its_size
+        pools.append((value, weight, size))
+    return [value for value, _, size in pools for _ in range(size)]

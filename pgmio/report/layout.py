@@ -1,7 +1,4 @@
-"""Lays out a model's graph: boxes of any size in layers, and arcs that go round them.
-
-Lengths are pixels, and y grows downwards.
-"""
+"""Lays out a model's graph: boxes of any size in layers, and arcs that go round them."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -9,50 +6,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pgmio.model import Model
-from pgmio.report.layers import Layers, Links, ordered, placed, ranks
-
-Point = tuple[float, float]
-Arc = tuple[str, str]
-Route = list[Point]  # a start, then two controls and an end for each cubic Bézier piece
+from pgmio.report.folding import folded
+from pgmio.report.geometry import Box, Layout, Point, Route, through
+from pgmio.report.layers import Layers, Links, balanced, ordered, placed, ranks, straighten
 
 _EDITOR_NODE = (110.0, 50.0)
-_SCREEN = (1400.0, 850.0)
+SCREEN = (1400.0, 780.0)  # what a laptop has for a graph
 _LANE = 12.0  # what an arc takes up when it passes through a layer
 _PORT_STEP = 13.0
+_STUB = 1.0  # arcs are still upright just below a layer, where a layout may be folded
 _ARROW_RUN = 9.0  # an arc ends straight, so that its head sits square on the box
-
-
-class Box(NamedTuple):
-    x: float
-    y: float
-    width: float
-    height: float
-
-    @property
-    def centre(self) -> Point:
-        return self.x + self.width / 2, self.y + self.height / 2
-
-
-class Layout(NamedTuple):
-    width: float
-    height: float
-    boxes: dict[str, Box]
-    routes: dict[Arc, Route]
-
-    def moved(self, dx: float, dy: float) -> "Layout":
-        boxes = {name: b._replace(x=b.x + dx, y=b.y + dy) for name, b in self.boxes.items()}
-        routes = {arc: [(x + dx, y + dy) for x, y in own] for arc, own in self.routes.items()}
-        return self._replace(boxes=boxes, routes=routes)
-
-    def transposed(self) -> "Layout":
-        boxes = {name: Box(b.y, b.x, b.height, b.width) for name, b in self.boxes.items()}
-        routes = {arc: [(y, x) for x, y in route] for arc, route in self.routes.items()}
-        return Layout(self.height, self.width, boxes, routes)
-
-    @property
-    def zoom(self) -> float:
-        """The scale at which all of it shows on a laptop's screen."""
-        return min(_SCREEN[0] / self.width, _SCREEN[1] / self.height, 1)
 
 
 class Spacing(NamedTuple):
@@ -60,12 +23,14 @@ class Spacing(NamedTuple):
     beside, between: the least room between boxes of one layer, and between layers.
     aspect: the width for each unit of height to aim for.
     wraps: whether a layer that is too wide for that passes boxes on to the next.
+    strips: how many strips side by side to fold the layers into.
     """
 
     beside: float = 22
     between: float = 46
-    aspect: float = _SCREEN[0] / _SCREEN[1]
+    aspect: float = SCREEN[0] / SCREEN[1]
     wraps: bool = True
+    strips: int = 1
 
 
 def positions(model: Model) -> dict[str, Point]:
@@ -77,9 +42,13 @@ def positions(model: Model) -> dict[str, Point]:
 def layered(model: Model, sizes: Mapping[str, Point], spacing: Spacing) -> Layout:
     """Parents above children. Unconnected parts are laid out apart, and set in rows."""
     area = sum((w + spacing.beside) * (h + spacing.between) for w, h in sizes.values())
-    most = max(math.sqrt(area * spacing.aspect), _SCREEN[1] * min(spacing.aspect, 1.4))
-    parts = [_Part(model, names, sizes, spacing, most).layout() for names in _components(model)]
-    parts.sort(key=lambda part: -len(part.boxes))
+    most = max(math.sqrt(area * spacing.aspect), SCREEN[1] * min(spacing.aspect, 1.4))
+    graphs = sorted(_components(model), key=len, reverse=True)
+    spacings = [spacing, *[spacing._replace(strips=1)] * (len(graphs) - 1)]
+    parts = [
+        _Part(model, names, sizes, own, most).layout()
+        for names, own in zip(graphs, spacings, strict=True)
+    ]
     most = max(most, *(part.width for part in parts))
     boxes, routes = {}, {}
     x = y = width = height = 0.0
@@ -92,12 +61,6 @@ def layered(model: Model, sizes: Mapping[str, Point], spacing: Spacing) -> Layou
         width, height = max(width, x + part.width), max(height, y + part.height)
         x += part.width + spacing.beside
     return Layout(width, height, {name: boxes[name] for name in model.variables}, routes)
-
-
-def curve(start: Point, end: Point) -> Route:
-    """The piece that leaves `start` downwards and reaches `end` from above, without its start."""
-    middle = (start[1] + end[1]) / 2
-    return [(start[0], middle), (end[0], middle), end]
 
 
 def _components(model: Model) -> Iterator[list[str]]:
@@ -146,9 +109,11 @@ class _Part:
         layers: Layers = [[] for _ in range(max(self.rank) + 1)]
         for v, rank in enumerate(self.rank):
             layers[rank].append(v)
-        self.layers = ordered(layers, self.above, self.below)
+        layers = ordered(layers, self.above, self.below)
+        self.layers = [balanced(layer, self.above, self.below) for layer in layers]
         widths += [_LANE] * (len(self.rank) - len(names))
         self.x = placed(self.layers, self.above, self.below, widths, len(names))
+        straighten(self.x, self.layers, widths, self.trunks)
         self.bands = self._bands()
 
     def _trunk(self, v: int) -> list[int]:
@@ -183,10 +148,9 @@ class _Part:
                 start = exits[v][path[1]], boxes[v].y + boxes[v].height
                 end = entries[u][path[-2]], boxes[u].y
                 routes[self.names[v], self.names[u]] = self._route(path, start, end)
-        left = min(*self.x, *(box.x for box in boxes))
-        right = max(*self.x, *(box.x + box.width for box in boxes))
-        named = dict(zip(self.names, boxes, strict=True))
-        return Layout(right - left, self.bands[-1][1], named, routes).moved(-left, 0)
+        layout = Layout.around(dict(zip(self.names, boxes, strict=True)), routes)
+        levels = [bottom + _STUB / 2 for _, bottom in self.bands[:-1]]
+        return folded(layout, levels, self.spacing.strips)
 
     def _ports(self, box: Box, neighbours: list[int]) -> dict[int, float]:
         """Where on the box's side the arc for each neighbour meets it."""
@@ -198,9 +162,11 @@ class _Part:
 
     def _route(self, path: list[int], start: Point, end: Point) -> Route:
         """Straight down within a layer's band, where the boxes are, and curved between bands."""
-        points = [start, (start[0], self.bands[self.rank[path[0]]][1])]
+        points = [start, (start[0], self.bands[self.rank[path[0]]][1] + _STUB)]
         for bend in path[1:-1]:
-            points += [(self.x[bend], y) for y in self.bands[self.rank[bend]]]
+            top, bottom = self.bands[self.rank[bend]]
+            points += [(self.x[bend], top), (self.x[bend], bottom + _STUB)]
         top = self.bands[self.rank[path[-1]]][0]
         points += [(end[0], min(top, end[1] - _ARROW_RUN)), end]
-        return [start, *(p for a, b in pairwise(points) if a != b for p in curve(a, b))]
+        triples = zip(points, points[1:], points[2:], strict=False)
+        return through(start, *(b for a, b, c in triples if not a[0] == b[0] == c[0]), end)

@@ -17,7 +17,7 @@ from pgmio.core.arrays import Floats
 from pgmio.engines.inference.circuit import Circuit
 from pgmio.model import BayesNet, DecisionGraph, Model, Variable
 from pgmio.report.arrangement import arranged
-from pgmio.report.layout import Box, Point
+from pgmio.report.geometry import Box, Point
 from pgmio.report.portable import caution, portable_circuit
 from pgmio.report.shapes import Arrow
 from pgmio.report.svg import arrow_paths
@@ -27,7 +27,8 @@ _SCRIPTS = ("circuit.js", "dom.js", "view.js", "graph.js", "table.js", "search.j
 _WAY_OUT = "draw it as .svg and question it with `pgmio infer`"
 # A node's measures, which page.css repeats.
 _TITLE_HEIGHT, _ROW_HEIGHT, _FOOT = 26, 18, 5
-_BESIDE_TITLE, _BESIDE_STATES = 36, 104
+_BESIDE_TITLE, _BESIDE_BAR = 36, 65
+_LONG_BAR, _SHORT_BAR, _MOST_LONG_BARS = 76, 40, 20  # a larger graph needs the room more
 _MOST_ROWS, _WIDEST_TITLE, _WIDEST_STATE = 26, 230, 150
 
 
@@ -70,7 +71,8 @@ def _packed(array: NDArray[Any]) -> str:
 
 
 def _graph(model: Model) -> dict[str, Any]:
-    layout = arranged(model, {name: _size(variable) for name, variable in model.variables.items()})
+    bar = _LONG_BAR if len(model.variables) <= _MOST_LONG_BARS else _SHORT_BAR
+    layout = arranged(model, {name: _size(own, bar) for name, own in model.variables.items()})
     index = {name: v for v, name in enumerate(model.variables)}
     variables, table_at = [], 1
     for name, variable in model.variables.items():
@@ -101,6 +103,7 @@ def _variable(variable: Variable, box: Box) -> dict[str, Any]:
         "latent": variable.latent,
         "box": [round(length) for length in box],
         "stateWidth": _state_width(variable),
+        "titleRoom": round((box.width - 16) / max(text_width(title_of(variable), 1, True), 1), 1),
     }
 
 
@@ -110,9 +113,9 @@ def _state_width(variable: Variable) -> int:
     )
 
 
-def _size(variable: Variable) -> Point:
+def _size(variable: Variable, bar: int) -> Point:
     title = min(round(text_width(title_of(variable), 13, bold=True)), _WIDEST_TITLE)
-    width = max(title + _BESIDE_TITLE, _state_width(variable) + _BESIDE_STATES, 132)
+    width = max(title + _BESIDE_TITLE, _state_width(variable) + bar + _BESIDE_BAR)
     # Half a row shows that a longer list scrolls.
     rows = min(len(variable.states), _MOST_ROWS + 0.5)
     return width, _TITLE_HEIGHT + _ROW_HEIGHT * rows + _FOOT

@@ -11,7 +11,8 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.core.text import listing, plural
 from pgmio.model import DecisionGraph, LatentClass, Model, Variable
 from pgmio.report.arrangement import arranged
-from pgmio.report.layout import Box, Point, Spacing, curve, layered
+from pgmio.report.geometry import Box, Point, through
+from pgmio.report.layout import Spacing, layered
 from pgmio.report.shapes import (
     ARC,
     MUTED,
@@ -37,7 +38,7 @@ from pgmio.report.wording import (
 
 _MARGIN, _HEADING, _ROW, _PAD = 24.0, 54.0, 17.0, 10.0
 _LONGEST_NAME = 190.0
-_CLASS_WIDTH, _NODE_WIDTH, _NODE_STEP = 116.0, 80.0, 88.0
+_CLASS_WIDTH, _NODE_WIDTH, _NODE_STEP = 124.0, 80.0, 88.0
 _MOST_STATES, _MOST_COLUMNS, _MOST_PROFILE_ROWS = 40, 32, 800
 _TRACK, _OVERALL = "#e9edf3", "#9aa4b5"
 
@@ -102,7 +103,7 @@ def _graph(model: Model) -> _Body:
 
 def _bar(x: float, y: float, width: float, p: float, fill: str) -> Iterator[Shape]:
     """A bar and its number, which together are `width` wide."""
-    track = width - 42
+    track = width - 40
     yield Rect(Box(x, y - 5, track, 10), _TRACK, radius=2)
     if p > 0:
         yield Rect(Box(x, y - 5, max(track * p, 0.5), 10), fill, radius=2)
@@ -135,7 +136,7 @@ def _profiles(model: LatentClass) -> _Body:
     titles = max(text_width(_shown_title(v), 12, True) for v in (model.latent, *variables))
     states = max((text_width(s, 12) for v in variables for s in _shown_states(v)), default=0)
     left = _PAD + titles + 16 + max(states, 32) + 12
-    width = left + _CLASS_WIDTH * (len(classes) + 1)
+    width = left + _CLASS_WIDTH * (len(classes) + 1) - 26 + _PAD
     heights = [_ROW * len(_shown_states(variable)) + _PAD for variable in variables]
     panels = max(round(math.sqrt(sum(heights) / width)), 1)
     shapes = list(_class_heads(model, classes, 0, left, width))
@@ -176,8 +177,8 @@ def _class_bars(
     x: float, y: float, classes: list[int], p: Floats, overall: float
 ) -> Iterator[Shape]:
     for i, c in enumerate(classes):
-        yield from _bar(x + i * _CLASS_WIDTH, y, _CLASS_WIDTH - 14, p[c], colour(i))
-    yield from _bar(x + len(classes) * _CLASS_WIDTH, y, _CLASS_WIDTH - 14, overall, _OVERALL)
+        yield from _bar(x + i * _CLASS_WIDTH, y, _CLASS_WIDTH - 26, p[c], colour(i))
+    yield from _bar(x + len(classes) * _CLASS_WIDTH, y, _CLASS_WIDTH - 26, overall, _OVERALL)
 
 
 def _most_telling(model: LatentClass) -> list[Variable]:
@@ -255,13 +256,7 @@ def _forest(model: DecisionGraph) -> _Body:
             for i, (node, state) in enumerate(links):
                 start = rows[parent].port(upper, node, state)
                 x = card.centre[0] + (i - (len(links) - 1) / 2) * step
-                bend = curve((start[0], leave), (x, reach))
-                route = [
-                    start,
-                    *curve(start, (start[0], leave)),
-                    *bend,
-                    *curve(bend[-1], (x, card.y)),
-                ]
+                route = through(start, (start[0], leave), (x, reach), (x, card.y))
                 shapes.append(Arrow(route, ARC if state is None else colour(state), 1.2))
     shapes += [shape for name, box in boxes.items() for shape in rows[name].shapes(box)]
     omitted = _hidden_states([*model.variables.values()])

@@ -20,7 +20,7 @@ from pgmio.core import events
 from pgmio.core.errors import TooLargeError
 from pgmio.core.text import amount, listing
 from pgmio.model import Model
-from pgmio.report.layout import Box
+from pgmio.report.geometry import Box
 from pgmio.report.pictures import picture
 from pgmio.report.shapes import FONTS, PAPER, Arrow, Label, Rect
 from pgmio.report.wording import text_width

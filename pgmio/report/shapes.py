@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from pgmio.report.layout import Box, Point, Route
+from pgmio.report.geometry import Box, Point, Route
 
 FONTS = ("Helvetica", "Arial", "Liberation Sans", "DejaVu Sans")
 INK, MUTED, ARC, RULE, PAPER, TINT = (

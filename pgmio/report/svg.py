@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 from pgmio.model import Model
-from pgmio.report.layout import Point
+from pgmio.report.geometry import Point
 from pgmio.report.pictures import picture
 from pgmio.report.shapes import FONTS, PAPER, Arrow, Drawing, Label, Rect, Shape
 

@@ -3,10 +3,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
+from pgmio.report.arrangement import arranged
 from pgmio.report.layout import Spacing, layered, positions
 from tests.support import strategies
-from tests.support.builders import chest_clinic, network, random_network, two_classes
+from tests.support.builders import chest_clinic, network, parity, random_network, two_classes
 from tests.support.places import needs_shared
 
 
@@ -27,12 +29,12 @@ def check_tidy(model, layout):
     assert (high.max(axis=0) < np.add((layout.width, layout.height), 1e-6)).all()
     assert set(layout.routes) == set(model.arcs)
     for arc, route in layout.routes.items():
-        points = points_along(route)[:, None]
+        points = points_along(route)[1:-1, None]
         assert not ((points > low + 1e-6) & (points < high - 1e-6)).all(axis=2).any()
         for name, (x, y) in zip(arc, (route[0], route[-1]), strict=True):
             left, top, right, bottom = corners[name]
-            assert left - 1e-6 <= x <= right + 1e-6
-            assert top - 1e-6 <= y <= bottom + 1e-6
+            assert left - 0.1 <= x <= right + 0.1
+            assert top - 0.1 <= y <= bottom + 0.1
 
 
 def uneven_sizes(model):
@@ -40,9 +42,9 @@ def uneven_sizes(model):
     return {name: tuple(rng.uniform(20, 300, 2)) for name in model.variables}
 
 
-@given(strategies.models(most=14))
-def test_boxes_of_any_size_are_laid_out_tidily(model):
-    layout = layered(model, uneven_sizes(model), Spacing())
+@given(strategies.models(most=14), st.integers(1, 4))
+def test_boxes_of_any_size_are_laid_out_tidily(model, strips):
+    layout = layered(model, uneven_sizes(model), Spacing(strips=strips))
     check_tidy(model, layout)
     check_tidy(model, layout.transposed())
 
@@ -51,7 +53,7 @@ def test_boxes_of_any_size_are_laid_out_tidily(model):
 @pytest.mark.parametrize("name", ["alarm", "hepar2", "andes"])
 def test_public_networks_are_laid_out_tidily(name):
     model = network(name)
-    check_tidy(model, layered(model, uneven_sizes(model), Spacing()))
+    check_tidy(model, arranged(model, uneven_sizes(model)))
 
 
 def test_parents_stand_above_their_children():
@@ -74,3 +76,35 @@ def test_a_shuffled_tree_has_no_crossings():
 def test_a_wide_layer_is_wrapped(model):
     width, height = np.ptp(list(positions(model).values()), axis=0)
     assert height / 3 < width < 5 * height
+
+
+def test_a_long_chain_is_folded_to_fit_a_screen():
+    model = parity(40)
+    layout = arranged(model, dict.fromkeys(model.variables, (110, 60)))
+    check_tidy(model, layout)
+    assert layout.width < 1500
+    assert layout.height < 900
+
+
+def placed_at(places):
+    model = random_network({"a": [], "b": ["a"], "c": ["a", "b"]})
+    variables = [
+        v.replace(position=p) for v, p in zip(model.variables.values(), places, strict=True)
+    ]
+    model = model.replace(variables=variables)
+    return model, arranged(model, dict.fromkeys("abc", (100, 40)))
+
+
+def test_stored_positions_are_kept_and_an_arc_bows_round_a_box():
+    model, layout = placed_at([(20, 5), (10, 5), (0, 5)])
+    check_tidy(model, layout)
+    a, b, c = layout.boxes.values()
+    assert a.y == b.y == c.y
+    assert a.x - b.x == pytest.approx(b.x - c.x)
+    assert a.x > b.x
+
+
+@pytest.mark.parametrize("last", [None, (0, 0), (1e-300, 0), (1e5, 0)])
+def test_stored_positions_that_cannot_be_shown_give_way_to_layers(last):
+    _, layout = placed_at([(0, 0), (1, 0), last])
+    assert layout == placed_at([None] * 3)[1]

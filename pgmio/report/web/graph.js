@@ -1,6 +1,7 @@
 // The nodes with their bars, and the arcs.
 
 const MOST_ANIMATED_BARS = 400;
+const LEAST_MOVE = 0.01;
 
 class Graph {
   // `actions` has toggle(variable, state), open(variable) and reveal(box).
@@ -12,14 +13,7 @@ class Graph {
     });
     this.rows = this.variables.map(({ states }, v) => states.map((_, s) => this.row(v, s, priors[v][s])));
     this.nodes = this.variables.map((_, v) => this.node(v));
-    // The keyboard follows the layers, along whichever axis they were laid out.
-    const middle = (v, axis) => Math.round((2 * this.variables[v].box[axis] + this.variables[v].box[axis + 2]) / 16);
-    const layers = (axis) => new Set(this.nodes.map((_, v) => middle(v, axis))).size;
-    const first = layers(0) < layers(1) && model.arcs.every(([p, c]) => middle(p, 0) < middle(c, 0)) ? 0 : 1;
-    this.order = [...this.nodes.keys()].sort(
-      (u, v) => middle(u, first) - middle(v, first) || middle(u, 1 - first) - middle(v, 1 - first),
-    );
-    for (const v of this.order) byId("world").append(this.nodes[v]);
+    for (const node of this.nodes) byId("world").append(node);
     byId("world").classList.toggle("lively", this.rows.flat().length <= MOST_ANIMATED_BARS);
   }
 
@@ -37,6 +31,7 @@ class Graph {
         onkeydown: (event) => this.key(event, v, s),
         onfocus: () => this.focused(v, s),
         onblur: () => this.trace(null),
+        onpointerover: () => this.describe(this.rows[v][s]),
       },
       element("span", { class: "label" }, state),
       element("span", { class: "track" }, bar, tick),
@@ -46,7 +41,7 @@ class Graph {
   }
 
   node(v) {
-    const { name, title, description, box, stateWidth, latent, target } = this.variables[v];
+    const { name, title, description, box, stateWidth, titleRoom, latent, target } = this.variables[v];
     const [left, top, width, height] = box;
     const tip = [title, name === title ? "" : name, description, "Click for its table"];
     const heading = element(
@@ -59,7 +54,7 @@ class Graph {
       "div",
       {
         class: ["node", latent && "latent", target && "target"].filter(Boolean).join(" "),
-        style: `left: ${left}px; top: ${top}px; width: ${width}px; height: ${height}px; --state-width: ${stateWidth}px`,
+        style: `left: ${left}px; top: ${top}px; width: ${width}px; height: ${height}px; --state-width: ${stateWidth}px; --title-room: ${titleRoom}px`,
         role: "group",
         "aria-label": title,
         "data-variable": name,
@@ -72,7 +67,6 @@ class Graph {
   }
 
   show(evidence, posteriors) {
-    byId("world").classList.toggle("informed", evidence.size > 0 && posteriors !== null);
     this.rows.forEach((rows, v) => {
       this.nodes[v].classList.toggle("observed", evidence.has(v));
       rows.forEach((row, s) => {
@@ -83,12 +77,17 @@ class Graph {
         row.bar.style.width = `${100 * (p ?? pressed)}%`;
         row.number.textContent = p === null ? "–" : percent(p);
         row.button.dataset.p = p ?? "";
-        row.button.title = `${row.state}: ${digits(p ?? NaN)} (${digits(row.prior)} with no evidence)`;
-        if (p === null) row.button.title = row.state;
         row.button.classList.toggle("zero", !p);
+        row.button.classList.toggle("moved", p !== null && Math.abs(p - row.prior) > LEAST_MOVE);
         row.button.setAttribute("aria-pressed", pressed);
+        if (row.button.title) this.describe(row);
       });
     });
+  }
+
+  describe({ state, p, prior, button }) {
+    const before = p === prior ? "" : ` (${digits(prior)} with no evidence)`;
+    button.title = p === null ? state : `${state}: ${digits(p)}${before}`;
   }
 
   // Lights up a variable's arcs, its parents and its children.
@@ -122,16 +121,31 @@ class Graph {
     this.trace(v);
   }
 
+  // The nearest variable along an axis, forwards or backwards; straight ahead counts as nearer.
+  neighbour(v, axis, sign) {
+    const middle = (u, along) => this.variables[u].box[along] + this.variables[u].box[along + 2] / 2;
+    let [best, least] = [v, Infinity];
+    this.variables.forEach((_, u) => {
+      const ahead = sign * (middle(u, axis) - middle(v, axis));
+      const distance = ahead + 2 * Math.abs(middle(u, 1 - axis) - middle(v, 1 - axis));
+      if (ahead > this.variables[v].box[axis + 2] / 2 && distance < least) [best, least] = [u, distance];
+    });
+    return best;
+  }
+
+  step(v, s, sign) {
+    const next = this.rows[v][s + sign] ? v : this.neighbour(v, 1, sign);
+    if (next !== v) this.focus(next, sign > 0 ? 0 : this.rows[next].length - 1);
+    else if (this.rows[v][s + sign]) this.focus(v, s + sign);
+  }
+
   key(event, v, s) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const around = (i, count) => (i + count) % count;
-    const state = (step) => this.focus(v, around(s + step, this.rows[v].length));
-    const variable = (step) => this.focus(this.order[around(this.order.indexOf(v) + step, this.order.length)]);
     const action = {
-      arrowup: () => state(-1),
-      arrowdown: () => state(1),
-      arrowleft: () => variable(-1),
-      arrowright: () => variable(1),
+      arrowup: () => this.step(v, s, -1),
+      arrowdown: () => this.step(v, s, 1),
+      arrowleft: () => this.focus(this.neighbour(v, 0, -1)),
+      arrowright: () => this.focus(this.neighbour(v, 0, 1)),
       t: () => this.actions.open(v),
     }[event.key.toLowerCase()];
     if (!action || (event.shiftKey && event.key.startsWith("Arrow"))) return;

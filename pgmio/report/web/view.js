@@ -2,8 +2,9 @@
 
 const MARGIN = 24;
 const DRAG_THRESHOLD = 5;
-const LARGEST_FIT = 1.35;
+const LARGEST_FIT = 1.5;
 const LARGEST_ZOOM = 3;
+const FAR_ZOOM = 0.8;
 
 class View {
   constructor(size) {
@@ -40,6 +41,7 @@ class View {
     this.y = clamp(y, 2 * MARGIN - this.size[1] * scale, height - 2 * MARGIN);
     Object.assign(this, { scale, fitted: false });
     this.world.classList.toggle("gliding", glide);
+    this.world.classList.toggle("far", scale < FAR_ZOOM);
     this.world.style.transform = `translate(${this.x}px, ${this.y}px) scale(${scale})`;
   }
 
