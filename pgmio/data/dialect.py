@@ -193,9 +193,10 @@ def _fit_of_spaces(
 
 def _is_phrases(text: str) -> bool:
     """Whether the lines are short phrases, as in a single column of names."""
-    lines = text.splitlines()[:_SAMPLE_ROWS]
-    ends_in_number = sum(line.rstrip()[-1:].isdecimal() for line in lines) > len(lines) / 2
-    return '" "' not in text and len(text.split("\n", 1)[0].split()) < 3 and not ends_in_number
+    header, *rows = [line.split() for line in text.splitlines()[:_SAMPLE_ROWS]] or [[]]
+    pairs = [row for row in rows if len(row) == 2 and row[1][-1].isdecimal()]
+    table = 2 * len(pairs) > len(rows) and len({row[0] for row in pairs}) > 1
+    return '" "' not in text and len(header) < 3 and not table
 
 
 def _is_numbers(text: str) -> bool:

@@ -94,7 +94,9 @@ def _first_row(kept: list[Row], rows: list[Row], width: int, read: ReadOptions) 
         if (kept[i].line - 1 in blank or repeats) and kept[i].cells != kept[at].cells:
             votes = _votes(kept[i], kept[i + 1 :], width)
             named = len(kept[i].filled) >= used and len(kept) - i > max(2, i - at)
-            if named and votes["over numbers"] and not votes["data"]:
+            between = (header_evidence(row, kept[i + 1 :], width) for row in kept[at + 1 : i])
+            begun = max(between, default=0) < 0  # the gap is inside the table
+            if named and votes["over numbers"] and not votes["data"] and not begun:
                 return i
     if at == 0 or read.header is False:
         return at
@@ -246,6 +248,7 @@ def _is_footer(row: list[str], filled: list[str], width: int, apart: bool, known
         return True
     # A last row that was cut short looks the same, but for its first cell.
     prose = " " in first and not any(" " in value for value in known)
+    sentence = prose and first.count(" ") > 1
     if len(row) < width:
-        return (apart and " " in first) or (len(row) == 1 and (prose or ": " in first))
-    return len(filled) == 1 and width > 2 and prose and (apart or first.count(" ") > 2)
+        return (apart and " " in first) or (len(row) == 1 and (sentence or ": " in first))
+    return len(filled) == 1 and width > 2 and prose and (apart or sentence)

@@ -69,11 +69,12 @@ class WorkbookSource(GridSource):
                 raise unknown("sheet", wanted, names, "--sheet")
             return book.get_sheet_by_name(names[at])
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        filled = (sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.start is not None)
-        sheet = next(filled, None)
-        if sheet is None:
+        filled = [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.start is not None]
+        if not filled:
             raise DataError("the workbook is empty", code="empty")
-        if others := [other.name for other in filled]:
+        # A single row or column in front of a table is a cover note.
+        sheet = max(filled, key=lambda sheet: sheet.height > 1 and sheet.width > 1)
+        if others := [other.name for other in filled if other is not sheet]:
             message = (
                 f"read the sheet {quote(sheet.name)}; --sheet picks another: {listing(others)}"
             )

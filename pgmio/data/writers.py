@@ -27,7 +27,7 @@ class TextWriter:
             headings = ((mark_of(field, HEADING), field.name) for field in chunk.schema)
             names = [name if heading is None else heading for heading, name in headings]
             line = self._separator.join(self._cells(pa.array(names, pa.string())).to_pylist())
-            self._stream.write(line.encode() + b"\n")
+            self._send(memoryview(line.encode() + b"\n"))
             self._started = True
         for batch in chunk.to_batches() if isinstance(chunk, pa.Table) else [chunk]:
             for start in range(0, batch.num_rows, _ROWS_AT_ONCE):
@@ -42,7 +42,12 @@ class TextWriter:
             columns[0] = pc.if_else(pc.equal(columns[0].fill_null(""), ""), '""', columns[0])
         columns[-1] = pc.binary_join_element_wise(columns[-1], "", "\n", null_handling="replace")
         lines = pc.binary_join_element_wise(*columns, self._separator, null_handling="replace")
-        self._stream.write(_bytes_of(lines))
+        self._send(_bytes_of(lines))
+
+    def _send(self, content: memoryview) -> None:
+        # A pipe that closes or a disk that fills takes a part, and fails only on the next write.
+        while content:
+            content = content[self._stream.write(content) :]
 
     def _cells(self, array: pa.Array) -> pa.Array:
         kind = array.type

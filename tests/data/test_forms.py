@@ -220,7 +220,7 @@ def test_workbook(clean, tmp_path):
     for row in [[], ["Homes for sale"], [], NAMES, *ROWS, [], ["Source: the land registry"]]:
         sheet.append([None, *row])
     book.save(tmp_path / "t.xlsx")
-    for name in ("Homes", "homes", 2):
+    for name in ("Homes", "homes", 2, None):
         assert_same(tmp_path / "t.xlsx", clean, sheet=name)
     with pytest.raises(KeyError, match='did you mean "Homes"'):
         prepared(tmp_path / "t.xlsx", sheet="Hoems")

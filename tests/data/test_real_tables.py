@@ -5,9 +5,11 @@ import csv
 import numpy as np
 import pytest
 
-from pgmio.api.tables import open_table
+import pgmio
+from pgmio.api.tables import open_table, table_writer
 from pgmio.core import events
-from pgmio.data.encoder import Encoder
+from pgmio.data.encoder import Encoder, decode
+from pgmio.data.options import ReadOptions
 from tests.support.places import SHARED, needs_shared
 from tests.support.tables import prepared, variables_of
 
@@ -112,6 +114,19 @@ def test_the_code_for_no_reading_is_named_with_its_option():
     found, notices = prepared(path, na=-200)
     assert [notice.code for notice in notices] == ["column-left-out"]
     assert min(cut for v in found.dataset.variables for cut in v.cuts or ()) > 0
+
+
+@pytest.mark.parametrize("network", ["pathfinder", "alarm"])
+def test_a_state_beats_a_spelling_of_empty_or_of_truth(network, tmp_path):
+    model = pgmio.load(next((SHARED / "models/bnlearn").glob(f"{network}.*")))
+    assert any({"NA", "TRUE"} & set(v.states) for v in model.variables.values())
+    engine = pgmio.Engine(model)
+    sample = engine.sample(300)
+    with table_writer(tmp_path / "sample.csv") as writer:
+        writer.write(sample)
+    (chunk,) = open_table(tmp_path / "sample.csv")
+    variables = tuple(model.variables.values())
+    assert decode(variables, Encoder(variables, ReadOptions()).encode(chunk).codes).equals(sample)
 
 
 def test_keep_overrides():

@@ -1,6 +1,8 @@
 import csv
 import gzip
 import os
+import subprocess
+import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -113,6 +115,18 @@ def test_a_full_disk(name, tmp_path):
     (tmp_path / name).symlink_to("/dev/full")
     with pytest.raises(PgmioError, match="the disk is full"):
         write(tmp_path / name, [pa.table({"a": range(100_000)})])
+
+
+def test_a_closed_pipe_is_noticed_in_the_last_write():
+    code = (
+        "import pyarrow, pgmio.api.tables as tables\n"
+        "with tables.table_writer('-') as out: out.write(pyarrow.table({'a': ['x' * 99] * 9999}))"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", code], **pipes) as process:
+        process.stdout.read(1000)
+        process.stdout.close()
+        assert b"BrokenPipeError" in process.stderr.read()
 
 
 def test_a_format_that_is_not_written(tmp_path):
