@@ -51,7 +51,7 @@ def explanation_html(
     target: Variable, p: Floats, entropy: float, ranking: Sequence[tuple[str, float]]
 ) -> str:
     rows = [
-        [escape(name), _bar(bits / entropy if entropy else 0, 2), _number(f"{bits:.3g} bits")]
+        [escape(name), _bar(bits / entropy if entropy else 0, 2), _number(f"{bits:.4f} bits")]
         for name, bits in ranking
     ]
     cards = [_chart([target], p), _card(f"What tells most about {title_of(target)}", rows)]

@@ -148,6 +148,8 @@ def test_a_table_is_shown_on_demand(visit):
     assert page.locator(".excluded td:first-child").all_text_contents() == ["yes", "yes"]
     page.locator("#about").get_by_text("Bronchitis").click()
     assert cells(page)[1:] == [["yes", "0.6", "0.4"], ["no", "0.3", "0.7"]]
+    page.locator("#about").get_by_text("Smoker").click()
+    assert cells(page) == [["State", "Probability"], ["yes", "0.5"], ["no", "0.5"]]
     page.click("#close-panel")
     assert not page.is_visible("#panel")
 
@@ -223,7 +225,7 @@ def test_markup_in_names_is_shown_as_text(visit):
     page.locator(".state").nth(1).click()
     page.keyboard.type("t/<")
     assert findings(page) == ["</script> = <b>"]
-    assert cells(page)[0] == names
+    assert [row[0] for row in cells(page)[1:]] == names
     assert page.locator("b, img").count() == 0
 
 

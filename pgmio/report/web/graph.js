@@ -1,6 +1,6 @@
 // The nodes with their bars, and the arcs.
 
-const MOST_ANIMATED_BARS = 400;
+const MOST_ANIMATED_BARS = 120; // more would make a click lag on a slow machine
 const LEAST_MOVE = 0.01;
 
 class Graph {

@@ -16,8 +16,8 @@ class TablePanel {
 
   open(v, evidence) {
     Object.assign(this, { variable: v, evidence, rows: [] });
-    const { name, title, description, parents, states, latent, target } = this.model.variables[v];
-    const children = this.model.arcs.filter(([parent]) => parent === v).map(([, child]) => child);
+    const { name, title, description, parents, latent, target } = this.model.variables[v];
+    const children = [...this.model.variables.keys()].filter((u) => this.model.variables[u].parents.includes(v));
     const facts = [name !== title && name, latent && "latent", target && "the target"].filter(Boolean);
     const about = [
       element("h2", {}, title),
@@ -27,23 +27,36 @@ class TablePanel {
       this.links("Children", children),
     ];
     byId("about").replaceChildren(...about.filter(Boolean));
-    const [before, after] = this.model.kind === "pdg" ? this.nodeColumns(children) : [this.parentColumns(parents), []];
-    this.columns = { before, after };
-    const group = (text, span) => (span ? element("th", { class: "group", colspan: span }, text) : []);
-    const heads = (texts, kind = "") => texts.map((text) => element("th", { class: kind, scope: "col" }, text));
-    const titles = (columns) => heads(columns.map((column) => column.title));
-    const groups = [
-      group(this.model.kind === "pdg" ? "" : "Given", before.length),
-      group("Probability of", states.length),
-      group(`Next node, for ${states.join(" / ")}`, after.length),
-    ];
-    const head = element("thead", {}, element("tr", {}, ...groups), element("tr", {}, titles(before), heads(states, "p"), titles(after)));
+    this.sheet = this.sheetOf(this.model.variables[v], children);
     this.body = element("tbody", {});
     this.more = element("button", { class: "plain", onclick: () => this.extend() });
-    byId("sheet").replaceChildren(element("table", {}, head, this.body), this.more);
+    byId("sheet").replaceChildren(element("table", {}, this.head(), this.body), this.more);
     byId("panel").hidden = false;
     byId("sheet").scrollTo(0, 0);
     this.extend();
+  }
+
+  // Each row has a probability for each of `states`, with columns of text before and after.
+  // The captions stand over these three groups.
+  sheetOf({ rows, states, parents }, children) {
+    if (this.model.kind === "pdg") {
+      const captions = ["", "Probability of", `Next node, for ${states.join(" / ")}`];
+      return { rows, states, captions, before: [{ title: "Node", text: String }], after: this.successorColumns(children) };
+    }
+    if (parents.length) {
+      return { rows, states, captions: ["Given", "Probability of"], before: this.parentColumns(parents), after: [] };
+    }
+    const before = [{ title: "State", text: (s) => states[s] }];
+    return { rows: states.length, states: ["Probability"], captions: [], before, after: [] };
+  }
+
+  head() {
+    const { states, captions, before, after } = this.sheet;
+    const spans = [before.length, states.length, after.length];
+    const groups = captions.flatMap((text, i) => (spans[i] ? element("th", { class: "group", colspan: spans[i] }, text) : []));
+    const titles = (columns) => columns.map((column) => element("th", { scope: "col" }, column.title));
+    const names = states.map((state) => element("th", { class: "p", scope: "col" }, state));
+    return element("thead", {}, element("tr", {}, groups), element("tr", {}, titles(before), names, titles(after)));
   }
 
   links(caption, variables) {
@@ -66,17 +79,17 @@ class TablePanel {
     });
   }
 
-  nodeColumns(children) {
+  successorColumns(children) {
     const card = this.model.variables[this.variable].states.length;
-    const next = children.map((child) => {
+    return children.map((child) => {
       const { title, successors } = this.model.variables[child];
       return { title, text: (node) => successors.slice(node * card, (node + 1) * card).join(" / ") };
     });
-    return [[{ title: "Node", text: String }], next];
   }
 
   extend() {
-    const { rows, states, tableAt } = this.model.variables[this.variable];
+    const { rows, states, before, after } = this.sheet;
+    const { tableAt } = this.model.variables[this.variable];
     const end = Math.min(rows, this.rows.length + Math.ceil(CELLS_AT_ONCE / (states.length + 8)));
     for (let row = this.rows.length; row < end; row++) {
       const texts = (columns) => columns.map((column) => element("td", {}, column.text(row)));
@@ -84,7 +97,7 @@ class TablePanel {
         const p = this.parameters[tableAt + row * states.length + s];
         return element("td", { class: "p", style: `--p: ${p}`, title: p }, digits(p));
       });
-      this.rows.push(element("tr", {}, texts(this.columns.before), cells, texts(this.columns.after)));
+      this.rows.push(element("tr", {}, texts(before), cells, texts(after)));
       this.body.append(this.rows[row]);
     }
     this.more.hidden = end === rows;
@@ -96,7 +109,7 @@ class TablePanel {
   show(evidence) {
     this.evidence = evidence;
     this.rows.forEach((line, row) => {
-      line.classList.toggle("excluded", this.columns.before.some((column) => column.excludes?.(row)));
+      line.classList.toggle("excluded", this.sheet.before.some((column) => column.excludes?.(row)));
     });
   }
 }
