@@ -22,6 +22,8 @@ _SKIPPED = {
     "rows_below": "row{} below it",
     "comment_lines": "comment{}",
     "empty_rows": "empty row{}",
+    "empty_columns": "empty column{} without a name",
+    "row_names": "column{} of row names",
     "rows_without_class": "row{} without a class",
     "rows_of_no_weight": "row{} of weight 0",
 }

@@ -52,6 +52,11 @@ class Encoder:
         return sum(coder.finder.unseen_cells for _, _, coder in self._coders)
 
     @property
+    def with_unseen_cells(self) -> list[str]:
+        """The variables whose columns have held such a value."""
+        return [self.variables[v].name for v, _, coder in self._coders if coder.finder.unseen_cells]
+
+    @property
     def observed(self) -> list[str]:
         """The variables that have a column, once a chunk has been seen."""
         return [self.variables[variable].name for variable, _, _ in self._coders]

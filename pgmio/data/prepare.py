@@ -1,6 +1,6 @@
 """From a table to a dataset: which columns become variables, and with which states."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,8 +37,9 @@ from pgmio.model import Variable
 class Prepared:
     """A table, ready to learn from.
 
-    summary: the rows that count, and for each column its use and the reason; fit for JSON.
-    notes: how the file was written, and which of its lines were not rows.
+    summary: the rows that count, and for each column its use and the reason. It is fit for JSON,
+        and does not depend on how the table was saved.
+    notes: how the file was written, and which of its lines and columns were only layout.
     target: the class variable's name as the dataset spells it.
     """
 
@@ -131,6 +132,7 @@ class _Preparation:
         self.rows: Ints | None = None
         self.weights: Floats = np.ones(0)
         self.entries: dict[int, dict[str, Any]] = {}
+        self.layout: dict[int, str] = {}
         self.guessed: dict[str, list[str]] = defaultdict(list)
         self.suspects: dict[float, list[str]] = defaultdict(list)
 
@@ -166,7 +168,8 @@ class _Preparation:
         if self.weights_at is not None:
             summary["cases"] = shortest(dataset.total)
         name = None if target is None else target.variable.name
-        return Prepared(dataset, summary, dict(self.source.notes), name, self.rows, rebinned)
+        notes = {**self.source.notes, **Counter(self.layout.values())}
+        return Prepared(dataset, summary, notes, name, self.rows, rebinned)
 
     def _dataset(self, variables: list[Variable], codes: Ints) -> Dataset:
         present = {variable.name for variable in variables}
@@ -197,7 +200,9 @@ class _Preparation:
             reason = judging.reason_to_leave_out(column, first=i == 0 and len(self.wanted) > 1)
             if reason is not None:
                 self.left_out[i] = reason
-                if not raw.unnamed or reason not in (judging.EMPTY, judging.ROW_NAMES):
+                if raw.unnamed and reason in (judging.EMPTY, judging.ROW_NAMES):
+                    self.layout[i] = "empty_columns" if reason == judging.EMPTY else "row_names"
+                else:
                     self.guessed[reason].append(raw.name)
                 return None
         if len(column.levels[0]) and self.read.decimal is None:
@@ -245,6 +250,7 @@ class _Preparation:
         return [
             {"name": name, **(self.entries.get(i) or {"use": "left out", "why": self.left_out[i]})}
             for i, name in enumerate(self.names)
+            if i not in self.layout
         ]
 
     def _report(self, variables: list[Variable]) -> None:

@@ -111,7 +111,7 @@ def settle(
         raise DataError(message, column.where, "empty-column")
     tick_box = len(states) == 1 and column.has_empty_cells and missing is None and not is_target
     variable = _variable(column.name, states, own_state or tick_box)
-    why = "tick box" if tick_box else "declared states" if column.raw.declares else "few values"
+    why = "tick box" if tick_box else "few values"
     return Settled(variable, _row_codes(column, variable, codes), why)
 
 

@@ -147,16 +147,18 @@ TEXTS = {
 
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
-    return prepared(saved(tmp_path_factory.mktemp("clean"), CLEAN))[0].dataset
+    return prepared(saved(tmp_path_factory.mktemp("clean"), CLEAN))[0]
 
 
 def assert_same(table, clean, **options):
-    found = prepared(table, **options)[0].dataset
-    assert found.variables == clean.variables
-    assert found.digest() == clean.digest()
+    found = prepared(table, **options)[0]
+    assert found.dataset.variables == clean.dataset.variables
+    assert found.dataset.digest() == clean.dataset.digest()
+    assert found.summary == clean.summary
 
 
 def test_the_clean_file_holds_what_was_written(clean):
+    clean = clean.dataset
     for variable, codes, values in zip(clean.variables, clean.codes, COLUMNS.values(), strict=True):
         assert codes.tolist() == [-1 if x is None else variable.index(x) for x in values]
     assert [len(v.states) for v in clean.variables] == [5, 5, 5, 3, 2]
@@ -177,7 +179,7 @@ def test_text_in_many_blocks(form, clean, tmp_path, monkeypatch):
 def test_no_header(clean, tmp_path):
     found, notices = prepared(saved(tmp_path, "".join(LINES[1:])))
     assert [v.name for v in found.dataset.variables] == [f"column{i}" for i in range(1, 6)]
-    assert (found.dataset.codes == clean.codes).all()
+    assert (found.dataset.codes == clean.dataset.codes).all()
     assert "--header" in notices[0].message
 
 

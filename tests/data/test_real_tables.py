@@ -18,31 +18,31 @@ pytestmark = needs_shared
 DATA = SHARED / "data"
 MONTHS = "Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec"
 GRAIN = "Rdt,NG/m²,P1000g,QNgrain,QNveg,QNtot,INN,Prot"
-# kept, binned, left out
+# kept, binned, left out. Empty columns and row names without a heading are not listed at all.
 WANTED = {
     "airbnb_tableau_utf16.csv": ("", "column2", "Week of Date"),
     "airquality_empty_rows_cols.csv": (
         "Time",
         "CO(GT),PT08.S1(CO),NMHC(GT),C6H6(GT),PT08.S2(NMHC),NOx(GT),PT08.S3(NOx),NO2(GT),"
         "PT08.S4(NO2),PT08.S5(O3),T,RH,AH",
-        "Date,column16,column17",
+        "Date",
     ),
     "azodyn_semicolon_decimal_comma.csv": (
         "Bloc,Dose 1cm,Variété,Fractiont",
         f"{GRAIN},{GRAIN.replace(',', 'P,')}P",
-        "column21",
+        "",
     ),
     "carseats_r_write_csv.csv": (
         "ShelveLoc,Education,Urban,US",
         "Sales,CompPrice,Income,Advertising,Population,Price,Age",
-        "column1",
+        "",
     ),
     "datasets_multisheet.xlsx": ("cyl,vs,am,gear,carb", "mpg,disp,hp,drat,wt,qsec", ""),
     "gistemp_title_row.csv": ("", f"{MONTHS},J-D,D-N,DJF,MAM,JJA,SON", "Year"),
     "ozone_r_write_table.txt": (
         "Ne9,Ne12,Ne15,vent,pluie",
         "maxO3,T9,T12,T15,Vx9,Vx12,Vx15,maxO3v",
-        "column1",
+        "",
     ),
     "penguins.parquet": (
         "species,island,sex,year",
@@ -87,6 +87,15 @@ def test_which_columns_are_kept_binned_and_left_out(name):
     assert found == WANTED[name]
 
 
+@pytest.mark.parametrize("name", [*WANTED, "corel5k_sparse.arff"])
+def test_a_model_learned_with_no_options_scores_its_file(name):
+    path = DATA / "messy" / name
+    with events.collecting():
+        score = pgmio.Engine(pgmio.learn(path)).score(path)
+    assert score["rows"] == dict(sources())[f"messy/{name}"]
+    assert score["impossible_rows"] == score["unseen_cells"] == 0
+
+
 def test_sparse_rows_keep_every_column():
     dataset = prepared(DATA / "messy/corel5k_sparse.arff")[0].dataset
     assert [v.states for v in dataset.variables] == [("0", "1")] * 873
@@ -126,7 +135,8 @@ def test_a_state_beats_a_spelling_of_empty_or_of_truth(network, tmp_path):
         writer.write(sample)
     (chunk,) = open_table(tmp_path / "sample.csv")
     variables = tuple(model.variables.values())
-    assert decode(variables, Encoder(variables, ReadOptions()).encode(chunk).codes).equals(sample)
+    read_back = decode(variables, Encoder(variables, ReadOptions()).encode(chunk).codes)
+    assert read_back.to_pydict() == sample.to_pydict()
 
 
 def test_keep_overrides():
