@@ -41,7 +41,7 @@ class Contest:
 
     def __init__(self, model, seed):
         self.names, self.rng = list(model.variables), np.random.default_rng(seed)
-        self.engine, self.network = pgmio.Engine(model), to_pyagrum(model)
+        self.engine, self.network = pgmio.Engine(model), to_pyagrum(normalised(model))
         rows = min(TABLE_CELLS // len(self.names), 50_000)
         self.table, self.warm_up = (self.sample(n, seed + i) for i, n in enumerate([rows, 2_000]))
 
@@ -110,6 +110,12 @@ class Contest:
         work(warm_up)
         seconds, answers = timed(lambda: work(table))
         return seconds / len(table), answers
+
+
+def normalised(model):
+    """pgmio divides each row by its sum, and pyAgrum does not."""
+    tables = {name: model.table(name).p for name in model.variables}
+    return model.replace(tables={n: p / p.sum(axis=-1, keepdims=True) for n, p in tables.items()})
 
 
 def first_rows(table, task):

@@ -89,6 +89,17 @@ class _Code:
     def larger_int(self, a: Any, b: Any) -> Any:
         return self.ir.select(self.ir.icmp_signed(">", a, b), a, b)
 
+    def larger_float(self, a: Any, b: Any) -> Any:
+        return self.ir.select(self.ir.fcmp_ordered(">", a, b), a, b)
+
+    def fold(self, floats: Any, operation: Callable[[Any, Any], Any]) -> Any:
+        """The lanes brought together in pairs, into one float."""
+        terms = [self.ir.extract_element(floats, _INT(lane)) for lane in range(self.number.lanes)]
+        while len(terms) > 1:
+            half = len(terms) // 2
+            terms = list(map(operation, terms[:half], terms[half:]))
+        return terms[0]
+
     def scaled(self, mantissa: Any, exponent: Any) -> Any:
         """mantissa * 2 ** exponent, which is 0 below the range of floats."""
         biased = self.larger_int(self.ir.add(exponent, self.constant(_BIAS)), self.constant(0))
@@ -221,7 +232,7 @@ def plus(code: _Code, x: Any, y: Any) -> Any:
 
 @_operation(Number)
 def larger(code: _Code, x: Any, y: Any) -> Any:
-    return code.combine(x, y, lambda a, b: code.ir.select(code.ir.fcmp_ordered(">", a, b), a, b))
+    return code.combine(x, y, code.larger_float)
 
 
 @_operation(Number)
@@ -235,12 +246,7 @@ def inverse(code: _Code, x: Any) -> Any:
 @_operation(types.float64)
 def to_float(code: _Code, x: Any) -> Any:
     """The sum of the lanes, as a float."""
-    floats = code.lower(x)
-    terms = [code.ir.extract_element(floats, _INT(lane)) for lane in range(code.number.lanes)]
-    while len(terms) > 1:
-        half = len(terms) // 2
-        terms = [code.ir.fadd(a, b) for a, b in zip(terms[:half], terms[half:], strict=True)]
-    return terms[0]
+    return code.fold(code.lower(x), code.ir.fadd)
 
 
 @_operation(types.void)
@@ -261,3 +267,25 @@ def log_of(code: _Code, x: Any, lane: Any) -> Any:
         return result
     exponent = code.ir.sitofp(code.ir.extract_element(x[1], lane), _DOUBLE)
     return code.ir.fadd(result, code.ir.fmul(exponent, _DOUBLE(math.log(2))))
+
+
+@_operation(types.float64)
+def largest_lane(code: _Code, x: Any) -> Any:
+    """Of a plain number."""
+    return code.fold(x[0], code.larger_float)
+
+
+@_operation(Number)
+def exp_of(code: _Code, x: Any) -> Any:
+    """e ** x in each lane of a plain number, for x <= 0, to about 1e-13."""
+    build, constant = code.ir, code.constant
+    powers = build.fmul(code.larger_float(x[0], constant(-750.0)), constant(1 / math.log(2)))
+    # Adding 1.5 * 2 ** 52 rounds to a whole number, which can then be read from the low bits.
+    magic = constant(1.5 * 2.0**_FRACTION_BITS)
+    rounded = build.fadd(powers, magic)
+    whole = build.sub(build.bitcast(rounded, code.ints), build.bitcast(magic, code.ints))
+    rest, series = build.fsub(powers, build.fsub(rounded, magic)), constant(0.0)
+    for k in reversed(range(12)):
+        term = constant(math.log(2) ** k / math.factorial(k))
+        series = build.fadd(build.fmul(series, rest, flags=["contract"]), term, flags=["contract"])
+    return [code.scaled(series, whole)]

@@ -158,8 +158,8 @@ def descend(
 ) -> None:
     """Walk down from the root, in one lane, and set the states that are reached in `out`.
 
-    With a negative `seed`, each row of `codes` gets its best states. Otherwise `codes` is one row
-    of evidence, and each row of `out` (variables x rows) is a draw.
+    Each row of `out` (variables x rows) gets its best states if `seed` is negative, and else a
+    draw. `codes` has as many rows, or one for all.
     """
     indicators, ends, entries = circuit.indicators, circuit.ends, circuit.entries
     first, root = len(values) - len(ends), len(values) - 1

@@ -104,8 +104,8 @@ class CircuitSolver:
         executor = type(self._compiled)(self.circuit, parameters, self._resources)
         return executor.expected_counts(codes, self._ones, weights)
 
-    def complete(self, codes: Ints, wanted: Flags) -> Ints:
-        log_p, states = self._compiled.best(codes, self._ones)
+    def complete(self, codes: Ints, wanted: Flags, seed: int = -1) -> Ints:
+        log_p, states = self._compiled.best(codes, self._ones, seed)
         return np.where(wanted[:, None] & (log_p > -np.inf), states, codes)
 
 

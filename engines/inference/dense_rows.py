@@ -1,7 +1,4 @@
-"""The kernel that gives each row of a table a plan of its own.
-
-On a large network with most cells observed, that is far less work than a pass over one circuit.
-"""
+"""The kernel of `row_plans`."""
 
 import numpy as np
 
@@ -22,19 +19,21 @@ def run_rows(
     parameters: Floats,
     codes: Ints,
     roles: Ints,
-    effort: float,
-    values: Numbers,
+    weights: Floats,
     log_p: Floats,
     answers: Floats,
-    weights: Floats,
     counts: Floats,
+    values: Numbers,
+    effort: float,
+    seed: int,
     first_row: int,
 ) -> tuple[int, float, float]:
     """Answer the rows from `first_row` on, until one needs more numbers than `values` has.
 
     Returns the row at which it stopped, and the numbers and largest clique of that row.
 
-    codes: rows x variables. The best states of MAXIMISED variables are written into it.
+    codes: rows x variables. The best states of MAXIMISED variables are written into it; or, if
+        `seed` is not negative, a draw of all that have a role.
     roles: rows x variables. What a row observes is evidence whatever its role.
     answers: rows x states of the KEPT variable, or rows x 1.
     counts: if not empty, each row's expected counts are added to it, times the row's weight.
@@ -61,6 +60,6 @@ def run_rows(
         if len(counts) and log_p[row] > -np.inf:
             slopes = values[int(made.size) :]
             backward(made.steps, made.axes, values, slopes, weights[row], len(counts) > 0, counts)
-        if maximises and log_p[row] > -np.inf:
-            descend(made.steps, made.axes, values, codes[row], -int(maximises), row)
+        if (maximises or seed >= 0) and log_p[row] > -np.inf:
+            descend(made.steps, made.axes, values, codes[row], seed, row)
     return len(codes), 0.0, 0.0

@@ -45,13 +45,13 @@ class Executor:
         log_p, _, counts = self._run(codes, likelihoods, _NO_STATES, weights)
         return log_p, counts
 
-    def best(self, codes: Ints, likelihoods: Floats) -> tuple[Floats, Ints]:
-        """Each row's most probable completion, with its log-probability."""
-        log_p, states = self._descend(codes, likelihoods, -1, 0, codes.shape[1], wide=False)
+    def best(self, codes: Ints, likelihoods: Floats, seed: int = -1) -> tuple[Floats, Ints]:
+        """Each row's most probable completion, with its log-probability; or with a seed, a draw."""
+        log_p, states = self._descend(codes, likelihoods, seed, 0, codes.shape[1], wide=False)
         again = np.flatnonzero(log_p == -np.inf)
         if len(again):
             log_p[again], states[:, again] = self._descend(
-                codes[:, again], likelihoods, -1, 0, len(again), wide=True
+                codes[:, again], likelihoods, seed, 0, len(again), wide=True
             )
         return log_p, states
 

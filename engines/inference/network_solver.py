@@ -15,7 +15,6 @@ from pgmio.engines.inference.compile_network import BYTES_PER_CELL
 from pgmio.engines.inference.network import Network
 from pgmio.engines.inference.network_rows import (
     EXPANDING_NS,
-    NO_RANKS,
     NetworkRows,
     fits_as_circuit,
 )
@@ -26,6 +25,7 @@ from pgmio.engines.inference.plan import (
     FIRST_AXIS,
     KEPT,
     MAXIMISED,
+    NO_RANKS,
     SIZE,
     STRIDE,
     SUMMED,
@@ -35,12 +35,13 @@ from pgmio.engines.inference.plan import (
     make_plan,
 )
 from pgmio.engines.inference.resources import Resources
+from pgmio.engines.inference.row_plans import CELL_NS
 from pgmio.engines.inference.solver import Evidence
 
 QUESTION_EFFORT = 1.0  # looking for an order may take about as long as using it
 _CHEAP_CELLS = 30_000  # a plan this small is run without weighing the alternatives
 _TREE_CELLS = 50_000_000  # the work in plans after which the search for the whole tree has paid
-_PLAN_CELL_NS, _CIRCUIT_ENTRY_NS = 1.5, 2.0
+_CIRCUIT_ENTRY_NS = 2.0
 _INTERPRETED_VARIABLES = 1_200  # planning this many in Python takes as long as loading numba
 _DRAWS_AT_ONCE = 8_192
 
@@ -138,10 +139,10 @@ class NetworkSolver(NetworkRows):
             return plan
         # The full circuit is built once plans have cost as much as building it would.
         intervened = (evidence.codes >= 0) & (evidence.roles == UNASKED)
-        due = self._spent * _PLAN_CELL_NS > self._full_plan.cells * EXPANDING_NS
+        due = self._spent * CELL_NS > self._full_plan.cells * EXPANDING_NS
         if due and not intervened.any() and fits_as_circuit(self._full_plan, self.resources):
             entries = len(self.full_circuit.circuit.entries) * self._joint_states(enumerated)
-            if entries < plan.cells * _PLAN_CELL_NS / _CIRCUIT_ENTRY_NS:
+            if entries < plan.cells * CELL_NS / _CIRCUIT_ENTRY_NS:
                 return self.full_circuit
         return plan
 
@@ -184,7 +185,7 @@ class NetworkSolver(NetworkRows):
     def full_circuit(self) -> CircuitSolver:
         """The circuit of the whole junction tree, with an indicator for every state."""
         plan, everything = self._full_plan, np.ones(len(self.network.families.cards), bool)
-        self.require(plan.cells * BYTES_PER_CELL, plan.largest)
+        self.resources.require_for_clique(plan.cells * BYTES_PER_CELL, plan.largest)
         return self._expand(plan, ~everything, everything)
 
     def _forward(
@@ -193,7 +194,7 @@ class NetworkSolver(NetworkRows):
         """Run the plan: the log of its total, its numbers, and its last step, normalised."""
         steps, axes, size = plan[:3]
         for wide in (False, True):
-            self.require(size * copies * (16 if wide else 8), plan.largest)
+            self.resources.require_for_clique(size * copies * (16 if wide else 8), plan.largest)
             values, answer = allocate(int(size) * copies, 1, wide), np.empty(steps[-1, SIZE])
             log_p = _kernels()[0].forward(
                 steps, axes, self.network.parameters, evidence.likelihoods, values, answer

@@ -27,6 +27,8 @@ NONE = -1
 # The columns of an axis. A step eliminates the axes whose STRIDE is 0.
 VARIABLE, CARD, STRIDE, LEFT_STRIDE, RIGHT_STRIDE = range(5)
 
+NO_RANKS = np.empty(0, np.int64)
+
 _MOST_CELLS = 1e15
 _CANDIDATES = 8  # how many of a bucket's factors are considered for the next product
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pgmio.core.errors import TooLargeError
 from pgmio.core.machine import memory_budget, thread_count
-from pgmio.core.text import byte_size
+from pgmio.core.text import amount, byte_size
 
 
 class Resources(NamedTuple):
@@ -22,3 +22,7 @@ class Resources(NamedTuple):
                 f"this needs {byte_size(size)} of memory, and the limit is "
                 f"{byte_size(self.memory)}: {cause}. Ask a smaller question, or raise --max-memory"
             )
+
+    def require_for_clique(self, size: float, cells: float) -> None:
+        if size > self.memory:
+            self.require(size, f"its largest clique has {amount(cells)} cells")

@@ -43,5 +43,8 @@ class Solver(Protocol):
     def predict(self, codes: Ints, target: int) -> Floats:
         """Rows x states of a target that no row observes. An impossible row is all zeros."""
 
-    def complete(self, codes: Ints, wanted: Flags) -> Ints:
-        """`codes` with the `wanted` variables' empty cells filled, except in impossible rows."""
+    def complete(self, codes: Ints, wanted: Flags, seed: int = -1) -> Ints:
+        """`codes` with the `wanted` variables' empty cells filled, except in impossible rows.
+
+        They get their most probable joint state or, with a seed, a draw.
+        """

@@ -10,11 +10,13 @@ from typing import Annotated, NoReturn
 import typer
 
 from pgmio.cli.command import as_typer_command, report_failure
+from pgmio.cli.pairs import join_pairs
 from pgmio.core import VERSION
 from pgmio.core.errors import FileError, OptionError
 
 # Each is a module of this package with a function of the same name.
 COMMANDS = (
+    "learn",
     "infer",
     "explain",
     "predict",
@@ -58,7 +60,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
-    arguments = list(arguments) or ["--help"]
+    arguments = list(join_pairs(arguments)) or ["--help"]
     # Importing only the command that is asked for keeps a single question quick.
     named = [name for name in COMMANDS if name == arguments[0]]
     try:

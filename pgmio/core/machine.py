@@ -30,8 +30,13 @@ def thread_count(threads: int | None) -> int:
     return int(threads)
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """`work` on each item, in the items' order, so that sums never depend on the thread count."""
+def in_parallel(
+    work: Callable[[T], R], items: Iterable[T], threads: int, stop: Callable[[], None] | None = None
+) -> Iterator[R]:
+    """`work` on each item, in the items' order, so that sums never depend on the thread count.
+
+    `stop` tells long work to end early, if an error or an interrupt means that it is not wanted.
+    """
     tasks = list(items)
     if threads == 1 or len(tasks) < 2:
         yield from map(work, tasks)
@@ -41,6 +46,10 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> Ite
     pool = ThreadPoolExecutor(min(threads, len(tasks)))
     try:
         yield from pool.map(work, tasks)
+    except BaseException:
+        if stop is not None:
+            stop()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -49,14 +49,6 @@ class Dataset:
     def take(self, rows: Ints) -> "Dataset":
         return replace(self, codes=self.codes.take(rows, axis=1), weights=self.weights[rows])
 
-    def merged(self) -> "Dataset":
-        """Each distinct row once, in a fixed order, with the weight of all its copies."""
-        rows = np.ascontiguousarray(self.codes.T)
-        keys = rows.view(np.dtype((np.void, rows.strides[0]))).ravel()
-        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        weights = np.bincount(inverse, self.weights, len(first)).astype(np.float64)
-        return replace(self.take(first), weights=weights)
-
     def digest(self) -> str:
         """A hash of the content, the same however the table was saved."""
         names = [[variable.name, variable.states] for variable in self.variables]

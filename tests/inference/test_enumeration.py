@@ -27,7 +27,7 @@ def always_wide():
     with (
         mock.patch.object(network_solver, "allocate", allocate),
         mock.patch.object(executor, "allocate", allocate),
-        mock.patch("pgmio.engines.inference.network_rows.allocate", allocate),
+        mock.patch("pgmio.engines.inference.row_plans.allocate", allocate),
     ):
         yield
 
@@ -146,7 +146,7 @@ def rows_by(way):
     if "row" in way:
         choice = mock.patch.object(NetworkRows, "_circuit_for", return_value=None)
     else:
-        choice = mock.patch.object(NetworkRows, "_row_cost", return_value=1e9)
+        choice = mock.patch("pgmio.engines.inference.network_rows.row_cost", return_value=1e9)
     with choice, always_wide() if "wide" in way else mock.patch.dict({}):
         yield
 

@@ -1,0 +1,117 @@
+"""Kernels for `discriminative`. See `Layout` and `Cases` there for the arrays."""
+
+import math
+
+import numpy as np
+
+from pgmio.core.arrays import Floats, Ints
+from pgmio.engines.inference.network import Families
+from pgmio.engines.jit import kernel
+
+_BLOCK = 256
+_SAFE_FACTORS = 16  # this many counts can be multiplied without overflow or underflow
+
+
+@kernel
+def find_cells(codes: Ints, families: Families, target: int, places: Ints, cells: Ints) -> None:
+    """Row i goes to `places[i]`. Columns are read a block at a time, and rows written whole."""
+    cards, start, members = families.cards, families.start, families.members
+    block = np.empty((len(cards), _BLOCK), np.int32)
+    for first in range(0, len(places), _BLOCK):
+        count = min(_BLOCK, len(places) - first)
+        for v in range(len(cards)):
+            own = block[v]
+            for i in range(count):
+                own[i] = 0
+            for u in members[start[v] : start[v + 1]]:
+                column, card, counted = codes[u, first : first + count], cards[u], u != target
+                for i in range(count):
+                    own[i] = own[i] * card + column[i] * counted
+            column, table_at = codes[v, first : first + count], families.table_at[v]
+            for i in range(count):
+                own[i] = own[i] + table_at if column[i] >= 0 else 0
+        for i in range(count):
+            row = cells[places[first + i]]
+            for v in range(len(cards)):
+                row[v] = block[v, i]
+
+
+@kernel
+def add_frequencies(
+    cells: Ints, classes: Ints, weights: Floats, strides: Ints, counts: Floats
+) -> None:
+    for row in range(len(cells)):
+        for v in range(len(strides)):
+            if cells[row, v]:
+                counts[np.uint64(cells[row, v] + classes[row] * strides[v])] += weights[row]
+
+
+@kernel
+def dfe_pass(
+    cells: Ints,
+    classes: Ints,
+    weights: Floats,
+    states: int,
+    strides: Ints,
+    row_of: Ints,
+    counts: Floats,
+    totals: Floats,
+) -> None:
+    """`counts` and their rows' `totals` include the smoothing. No logarithm is taken."""
+    p, n = np.empty(states), len(strides)
+    for row in range(len(cells)):
+        for c in range(states):
+            p[c] = 1.0
+        whole = 1.0
+        for first in range(0, n, _SAFE_FACTORS):
+            scale, whole = 1 / whole, 0.0
+            for c in range(states):
+                above = below = 1.0
+                for v in range(np.uint64(first), np.uint64(min(first + _SAFE_FACTORS, n))):
+                    if cells[row, v]:
+                        cell = np.uint64(cells[row, v] + c * strides[v])
+                        above, below = above * counts[cell], below * totals[np.uint32(row_of[cell])]
+                p[c] *= scale * above / below
+                whole += p[c]
+        loss = weights[row] * (1 - p[classes[row]] / whole)
+        for v in range(n):
+            if cells[row, v]:
+                cell = np.uint64(cells[row, v] + classes[row] * strides[v])
+                counts[cell] += loss
+                totals[np.uint32(row_of[cell])] += loss
+
+
+@kernel
+def class_fit(
+    cells: Ints,
+    classes: Ints,
+    weights: Floats,
+    states: int,
+    strides: Ints,
+    log_p: Floats,
+    excess: Floats,
+) -> tuple[float, float]:
+    """`excess`, unless empty, gets each cell's count less that expected without the class."""
+    p, value, wrong = np.empty(states), 0.0, 0.0
+    for row in range(len(cells)):
+        best = 0
+        for c in range(states):
+            total = 0.0
+            for v in range(len(strides)):
+                if cells[row, v]:
+                    total += log_p[np.uint64(cells[row, v] + c * strides[v])]
+            p[c] = total
+            best = c if total > p[best] else best
+        top, whole = p[best], 0.0
+        value += weights[row] * (p[classes[row]] - top)
+        for c in range(states):
+            p[c] = math.exp(p[c] - top)
+            whole += p[c]
+        value -= weights[row] * math.log(whole)
+        wrong += weights[row] * (best != classes[row])
+        for c in range(states if len(excess) else 0):
+            amount = weights[row] * ((c == classes[row]) - p[c] / whole)
+            for v in range(len(strides)):
+                if cells[row, v]:
+                    excess[np.uint64(cells[row, v] + c * strides[v])] += amount
+    return value, wrong

@@ -1,0 +1,1 @@
+"""Learning a probabilistic decision graph, on complete rows."""

@@ -1,0 +1,49 @@
+"""Chooses the learner for a task, and records what it did."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from pgmio.core import events
+from pgmio.data.dataset import Dataset
+from pgmio.engines.learning.evaluation import log_likelihood
+from pgmio.engines.learning.task import Fit, Task
+
+Learner = Callable[[Dataset, Task], Fit]
+
+
+def learner_for(kind: str, task: Task) -> Learner:
+    """Imported only when chosen, because each brings kernels and libraries of its own."""
+    if task.previous is not None:
+        from pgmio.engines.learning.update import update
+
+        return update
+    if kind == "auto":
+        from pgmio.engines.learning.auto import learn_best
+
+        return learn_best
+    if kind == "nb":
+        from pgmio.engines.learning.latent import learn_latent_class
+
+        return learn_latent_class
+    if kind == "pdg":
+        from pgmio.engines.learning.decision_graph import learn_decision_graph
+
+        return learn_decision_graph
+    from pgmio.engines.learning.network import learn_network
+
+    return learn_network
+
+
+def fit_report(fit: Fit, data: Dataset, task: Task) -> dict[str, Any]:
+    """`bic` is the log-likelihood less half the log of the cases for each free parameter."""
+    total = log_likelihood(fit.model, data, task.resources)
+    bic = total - math.log(data.total) / 2 * fit.model.parameters
+    figures = {"mean_log_likelihood": total / data.total, "bic": bic}
+    if task.clock.was_reached:
+        events.warn(
+            "time-limit", "--time-limit", "the time ran out, so this is the best model so far"
+        )
+    return {
+        key: value if math.isfinite(value) else None for key, value in figures.items()
+    } | fit.report

@@ -1,0 +1,138 @@
+"""A network's tables for a given graph: by counting, and by EM where cells are empty."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmio.core import events
+from pgmio.core.arrays import Flags, Floats, Ints
+from pgmio.data.dataset import UNOBSERVED, Dataset
+from pgmio.engines.inference.circuit_solver import CircuitSolver
+from pgmio.engines.inference.network import Network, families_of, flat_parameters, offsets
+from pgmio.engines.inference.network_rows import NetworkRows
+from pgmio.engines.learning.rows import family_counts, merged
+from pgmio.engines.learning.structure.goal import Parents
+from pgmio.engines.learning.task import Task
+from pgmio.model import BayesNet, Variable
+from pgmio.model.table import table_shape
+
+MOST_ITERATIONS = 200
+CONVERGED = 1e-5  # the gain for each case at which EM stops
+_HIDDEN_STARTS = 5
+
+
+class Tables(NamedTuple):
+    """Each has an axis for each parent, then one for the variable. `counts` are the rows' alone.
+
+    objectives: after each iteration of EM, the log-likelihood plus the log of the prior.
+    """
+
+    p: list[Floats]
+    counts: list[Floats]
+    objectives: Sequence[float] = ()
+
+
+def normalised(weights: Floats, otherwise: Floats | None = None) -> Floats:
+    """Each row divided by its sum. A row of zeros is that of `otherwise`, or else uniform."""
+    sums = weights.sum(axis=-1, keepdims=True)
+    fallback = 1 / weights.shape[-1] if otherwise is None else otherwise
+    return np.where(sums > 0, weights / np.where(sums > 0, sums, 1), fallback)
+
+
+def counts_for(data: Dataset, parents: Parents) -> list[Floats]:
+    for variable, own in zip(data.variables, parents, strict=True):
+        table_shape(variable, [data.variables[u] for u in own])
+    return [family_counts(data, [*own, v]) for v, own in enumerate(parents)]
+
+
+def log_likelihood_of(counts: Floats, p: Floats | None = None) -> float:
+    """Of counts under `p`, or else under their own frequencies."""
+    seen = counts > 0
+    return float((counts[seen] * np.log((normalised(counts) if p is None else p)[seen])).sum())
+
+
+def fit_tables(
+    data: Dataset, parents: Parents, order: Ints | None, smoothing: float, task: Task
+) -> Tables:
+    """Smoothed tables. A variable that no row observes starts from several random tables."""
+    counts = counts_for(data, parents)
+    priors = [np.full(own.shape, smoothing) for own in counts]
+    if data.complete:
+        return Tables(
+            [normalised(own + prior) for own, prior in zip(counts, priors, strict=True)], counts
+        )
+    hidden = data.codes.max(axis=1) == UNOBSERVED
+    starts = max(task.options.restarts or _HIDDEN_STARTS, 1) if hidden.any() else 1
+    fits = task.spread(
+        _from_start, _Problem(merged(data), parents, order, counts, priors, hidden), range(starts)
+    )
+    return max(fits, key=lambda tables: tables.objectives[-1])
+
+
+class _Problem(NamedTuple):
+    """`counts` are those of the rows that observe each table's whole family."""
+
+    rows: Dataset
+    parents: Parents
+    order: Ints | None
+    counts: list[Floats]
+    priors: list[Floats]
+    hidden: Flags
+
+
+def _from_start(problem: _Problem, task: Task, attempt: int) -> Tables:
+    rows, parents, order, counts, priors, hidden = problem
+    rng, start = task.generator(attempt), []
+    for v, own in enumerate(counts):
+        jolt = rng.gamma(2.0, size=own.shape) if hidden[[*parents[v], v]].any() else 1.0
+        start.append(normalised(own + jolt))
+    network = Network(families_of(rows.cardinalities, parents), flat_parameters(start), order)
+    return run_em(rows, NetworkRows(network, task.resources), start, priors, task)
+
+
+def run_em(
+    data: Dataset,
+    counter: NetworkRows | CircuitSolver,
+    start: list[Floats],
+    priors: Sequence[Floats],
+    task: Task,
+) -> Tables:
+    """EM from `start`. A row that its zeros make impossible is left out."""
+    parameters = flat_parameters(start)
+    prior = np.concatenate([[0], *(own.ravel() for own in priors)])
+    sizes = np.concatenate([[1], *(np.full(p.size // p.shape[-1], p.shape[-1]) for p in start)])
+    objectives: list[float] = []
+    while True:
+        log_p, counts = counter.expected_counts(data.codes, data.weights, parameters)
+        fit = np.where(log_p > -np.inf, log_p, 0) * data.weights
+        objectives.append(float(fit.sum()) + log_likelihood_of(prior, parameters))
+        sums = np.add.reduceat(counts + prior, np.cumsum(sizes) - sizes).repeat(sizes)
+        parameters = np.divide(counts + prior, sums, out=parameters.copy(), where=sums > 0)
+        gain = objectives[-1] - objectives[-2] if len(objectives) > 1 else np.inf
+        if (
+            gain < CONVERGED * data.total
+            or len(objectives) >= MOST_ITERATIONS * task.effort
+            or task.clock.is_up()
+        ):
+            return Tables(unflattened(parameters, start), unflattened(counts, start), objectives)
+        events.progress("Fitting parameters by EM")
+
+
+def unflattened(flat: Floats, like: Sequence[Floats]) -> list[Floats]:
+    """The tables of a flat array whose first place is not a table's."""
+    parts = np.split(flat, offsets([table.size for table in like], first=1)[:-1])[1:]
+    return [part.reshape(table.shape) for part, table in zip(parts, like, strict=True)]
+
+
+def as_network(
+    variables: Sequence[Variable], parents: Parents, tables: Tables, order: Ints | None
+) -> BayesNet:
+    names = [variable.name for variable in variables]
+    return BayesNet(
+        variables,
+        dict(zip(names, tables.p, strict=True)),
+        parents={name: [names[u] for u in own] for name, own in zip(names, parents, strict=True)},
+        counts={name: own.sum(axis=-1) for name, own in zip(names, tables.counts, strict=True)},
+        elimination_order=None if order is None else [names[v] for v in order],
+    )

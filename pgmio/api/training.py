@@ -1,0 +1,102 @@
+"""From a table, and any model or graph that comes with it, to the rows that a learner takes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pgmio.api.structure import Structure
+from pgmio.api.tables import open_table
+from pgmio.core import events
+from pgmio.core.text import listing, quote, suggestion, unknown
+from pgmio.data.dataset import Dataset
+from pgmio.data.encoder import Encoder, no_shared_column
+from pgmio.data.matching import match_names
+from pgmio.data.options import ColumnOptions
+from pgmio.data.prepare import Prepared, prepare
+from pgmio.data.source import TableSource
+from pgmio.model import Variable
+
+_HIDDEN_STATES = ("h1", "h2")
+
+
+def prepare_for_structure(
+    source: TableSource, columns: ColumnOptions, target: str | None, structure: Structure
+) -> tuple[Prepared, dict[str, tuple[str, ...]]]:
+    """The rows, and the graph under their names for it. A variable with no column is hidden."""
+    found = match_names(structure.parents, source.names)
+    if not found:
+        raise no_shared_column(
+            [Variable(name, _HIDDEN_STATES) for name in structure.parents], source.names
+        )
+    hidden = [name for name in structure.parents if name not in found]
+    if structure.variables:
+        prepared, names = _for_model(source, columns, target, structure.variables, hidden), {}
+    else:
+        names = {name: source.names[column] for name, column in found.items()}
+        states = dict(columns.states or {})
+        known = [Variable(name, states.pop(name, _HIDDEN_STATES), latent=True) for name in hidden]
+        for name in hidden:
+            if not any(name in own for own in structure.parents.values()):
+                raise unknown("column", name, source.names, "--structure")
+        columns = replace(columns, states=states, keep=(*columns.keep, *names.values()))
+        prepared = prepare(source, columns, target=target, known=known)
+    for name in (v.name for v in prepared.dataset.variables if v.name in hidden):
+        if not any(v.name == name and v.latent for v in structure.variables):
+            near = suggestion(name, source.names)
+            advice = f" ({near})" if near.startswith("did you mean") else ""
+            events.warn(
+                "hidden-variable",
+                "--structure",
+                f"{quote(name)} has no column, so it is fitted as hidden{advice}",
+            )
+    parents = {
+        names.get(v, v): tuple(names.get(u, u) for u in own) for v, own in structure.parents.items()
+    }
+    return prepared, parents
+
+
+def _for_model(
+    source: TableSource,
+    columns: ColumnOptions,
+    target: str | None,
+    variables: Sequence[Variable],
+    hidden: list[str],
+) -> Prepared:
+    """The model's states and cuts are kept, unless a column holds values that they do not cover."""
+    encoder = Encoder(variables, source.read)
+    for chunk in source:
+        encoder.encode(chunk)
+    unfit = encoder.with_unseen_cells
+    if unfit:
+        message = f"the table has other values for {listing(unfit)}, so their states come from it"
+        events.warn("other-states", "--structure", message)
+    known = [
+        v.replace(latent=True) if v.name in hidden else v for v in variables if v.name not in unfit
+    ]
+    return prepare(
+        source,
+        replace(columns, keep=(*columns.keep, *unfit)),
+        target=target,
+        known=known,
+        only=unfit,
+    )
+
+
+def in_order(data: Dataset, names: Sequence[str]) -> Dataset:
+    index = {variable.name: v for v, variable in enumerate(data.variables)}
+    order = [index[name] for name in names]
+    return Dataset(tuple(data.variables[v] for v in order), data.codes[order], data.weights)
+
+
+def coded_like(table: Any, data: Dataset, like: TableSource, threads: int) -> Dataset:
+    """Another table with the same variables, such as held-out rows."""
+    source = open_table(table, like.read, threads)
+    encoder = Encoder(data.variables, like.read)
+    chunks = list(source)
+    with events.about(source.place):
+        parts = [encoder.encode(chunk, threads) for chunk in chunks]
+        encoder.finish()
+    codes, weights = np.hstack([p.codes for p in parts]), np.concatenate([p.weights for p in parts])
+    return Dataset(data.variables, codes, weights).take(np.flatnonzero(weights))
