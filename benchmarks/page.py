@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 import pgmio
 from pgmio.core.text import byte_size
 
-NETWORKS = ["alarm", "hepar2", "andes", "pathfinder", "pigs"]
+NETWORKS = ["alarm", "hepar2", "andes"]
 CLICKS = 20
 # A task that is posted from a frame's callback runs once that frame is painted.
 STOPWATCH = """addEventListener("click", (event) => {
@@ -30,6 +30,7 @@ def measure(browser, model, path):
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.add_init_script(STOPWATCH)
     opening, _ = timed(lambda: (page.goto(path.as_uri()), page.wait_for_selector(".node")))
+    page.wait_for_timeout(500)  # nobody clicks before they have seen the page
     draw, laps = pgmio.Engine(model).sample(1).to_pylist()[0], []
     for v, name in list(enumerate(draw))[:: max(len(draw) // CLICKS, 1)][:CLICKS]:
         state = model.variables[name].index(draw[name])

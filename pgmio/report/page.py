@@ -29,7 +29,7 @@ _WAY_OUT = "draw it as .svg and question it with `pgmio infer`"
 _TITLE_HEIGHT, _ROW_HEIGHT, _FOOT = 26, 18, 5
 _BESIDE_TITLE, _BESIDE_BAR = 36, 65
 _LONG_BAR, _SHORT_BAR, _MOST_LONG_BARS = 76, 40, 20  # a larger graph needs the room more
-_MOST_ROWS, _WIDEST_TITLE, _WIDEST_STATE = 26, 230, 150
+_MOST_ROWS, _WIDEST_TITLE, _WIDEST_STATE = 26, 280, 180
 
 
 def write(model: Model) -> bytes:

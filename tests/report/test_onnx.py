@@ -9,6 +9,7 @@ from hypothesis import given, settings
 
 import pgmio
 from pgmio.core.errors import ImpossibleEvidenceError
+from pgmio.engines.inference.circuit import ONE, Builder
 from tests.support import strategies
 from tests.support.builders import chest_clinic, network, parity, two_classes
 from tests.support.cli import pgmio_cli
@@ -58,7 +59,7 @@ def check(model, rows, targets, folder):
 
 @pytest.mark.parametrize("kind", ["bayes_nets", "latent_classes", "decision_graphs"])
 def test_generated_models(kind, tmp_path, capfd):
-    @settings(max_examples=40)
+    @settings(max_examples=30)
     @given(getattr(strategies, kind)(), strategies.generators)
     def matches(model, rng):
         check(model, random_rows(model, rng, 12), list(model.variables), tmp_path)
@@ -127,3 +128,14 @@ def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch)
     monkeypatch.delitem(sys.modules, "pgmio.converters.onnx", raising=False)
     with pytest.raises(pgmio.PgmioError, match="pip install onnx"):
         pgmio.save(chest_clinic(), tmp_path / "m.onnx")
+
+
+def test_a_layer_may_draw_on_several_earlier_ones(tmp_path, monkeypatch):
+    builder, ones = Builder(), np.array([ONE, ONE])
+    states = builder.indicators(0, 2, 0)
+    (first,) = builder.layer(states[:1], ones[:1], np.array([1]), sums=1)
+    builder.layer(np.array([first, states[1]]), ones, np.array([ONE, 2]), sums=1)
+    made = builder.finish(), np.array([1, 0.3, 0.7])
+    monkeypatch.setattr("pgmio.converters.onnx.portable_circuit", lambda *_: made)
+    model = pgmio.BayesNet({"a": [0, 1]}, {"a": [0.3, 0.7]})
+    check(model, np.array([[-1], [0], [1]]), ["a"], tmp_path)

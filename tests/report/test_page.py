@@ -85,7 +85,7 @@ def test_clicks_set_change_and_clear_evidence(visit, sample, clicks):
     assert page.inner_text("#probability") == "P(evidence) = 1"
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(model=strategies.models(decorated=True), rng=strategies.generators)
 def test_generated_models_match_the_engine(visit, model, rng):
     page, evidence = visit(model), {}

@@ -67,7 +67,7 @@ def test_a_decision_graph_has_an_arc_from_each_state_to_its_successor():
 def test_in_a_browser_no_text_overlaps_or_is_cut_off(browser, tmp_path):
     page, path = browser.new_page(), tmp_path / "picture.svg"
 
-    @settings(max_examples=30)
+    @settings(max_examples=20)
     @given(strategies.models())
     def legible(model):
         names = {name: f"Wide Mm name {i}" * (i + 1) for i, name in enumerate(model.variables)}

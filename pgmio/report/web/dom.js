@@ -33,6 +33,8 @@ function digits(p) {
 function fromLog(log) {
   if (log === -Infinity || log > Math.log(1e-4)) return [digits(Math.exp(log))];
   const power = Math.floor(log / Math.LN10);
-  const [mantissa, carry] = Math.exp(log - power * Math.LN10).toExponential(3).split("e");
+  const [mantissa, carry] = Math.exp(log - power * Math.LN10)
+    .toExponential(3)
+    .split("e");
   return [`${Number(mantissa)} × 10`, element("sup", {}, `−${-power - Number(carry)}`)];
 }

@@ -8,10 +8,19 @@ class Graph {
   constructor(model, priors, actions) {
     Object.assign(this, { variables: model.variables, actions, lit: [] });
     this.arcs = model.arcs.map(([parent, child, line, head]) => {
-      const paths = [element("path", { class: "line", d: line }), element("path", { class: "head", d: head })];
-      return { parent, child, group: byId("arcs").appendChild(element("g", { class: "arc" }, paths)) };
+      const paths = [
+        element("path", { class: "line", d: line }),
+        element("path", { class: "head", d: head }),
+      ];
+      return {
+        parent,
+        child,
+        group: byId("arcs").appendChild(element("g", { class: "arc" }, paths)),
+      };
     });
-    this.rows = this.variables.map(({ states }, v) => states.map((_, s) => this.row(v, s, priors[v][s])));
+    this.rows = this.variables.map(({ states }, v) =>
+      states.map((_, s) => this.row(v, s, priors[v][s])),
+    );
     this.nodes = this.variables.map((_, v) => this.node(v));
     for (const node of this.nodes) byId("world").append(node);
     byId("world").classList.toggle("lively", this.rows.flat().length <= MOST_ANIMATED_BARS);
@@ -41,12 +50,18 @@ class Graph {
   }
 
   node(v) {
-    const { name, title, description, box, stateWidth, titleRoom, latent, target } = this.variables[v];
+    const { name, title, description, box, stateWidth, titleRoom, latent, target } =
+      this.variables[v];
     const [left, top, width, height] = box;
     const tip = [title, name === title ? "" : name, description, "Click for its table"];
     const heading = element(
       "button",
-      { class: "name", tabindex: -1, title: tip.filter(Boolean).join("\n"), onclick: () => this.actions.open(v) },
+      {
+        class: "name",
+        tabindex: -1,
+        title: tip.filter(Boolean).join("\n"),
+        onclick: () => this.actions.open(v),
+      },
       element("span", {}, title),
     );
     const long = 18 * this.rows[v].length > height - 26;
@@ -62,7 +77,11 @@ class Graph {
         onpointerleave: () => this.trace(null),
       },
       heading,
-      element("div", { class: long ? "states long" : "states" }, this.rows[v].map((row) => row.button)),
+      element(
+        "div",
+        { class: long ? "states long" : "states" },
+        this.rows[v].map((row) => row.button),
+      ),
     );
   }
 
@@ -123,12 +142,14 @@ class Graph {
 
   // The nearest variable along an axis, forwards or backwards; straight ahead counts as nearer.
   neighbour(v, axis, sign) {
-    const middle = (u, along) => this.variables[u].box[along] + this.variables[u].box[along + 2] / 2;
+    const middle = (u, along) =>
+      this.variables[u].box[along] + this.variables[u].box[along + 2] / 2;
     let [best, least] = [v, Infinity];
     this.variables.forEach((_, u) => {
       const ahead = sign * (middle(u, axis) - middle(v, axis));
       const distance = ahead + 2 * Math.abs(middle(u, 1 - axis) - middle(v, 1 - axis));
-      if (ahead > this.variables[v].box[axis + 2] / 2 && distance < least) [best, least] = [u, distance];
+      if (ahead > this.variables[v].box[axis + 2] / 2 && distance < least)
+        [best, least] = [u, distance];
     });
     return best;
   }

@@ -49,10 +49,18 @@ class Page {
     probability.dataset.log = logEvidence;
     const findings = [...this.evidence].map(([v, s]) => {
       const { title, states } = this.model.variables[v];
-      const attributes = { class: "finding", title: "Clear this finding", onclick: () => this.toggle(v, s) };
+      const attributes = {
+        class: "finding",
+        title: "Clear this finding",
+        onclick: () => this.toggle(v, s),
+      };
       return element("button", attributes, `${title} = `, element("strong", {}, states[s]));
     });
-    const hint = element("span", { class: "muted" }, "Click a state to observe it, or a name for its table.");
+    const hint = element(
+      "span",
+      { class: "muted" },
+      "Click a state to observe it, or a name for its table.",
+    );
     byId("findings").replaceChildren(...(findings.length ? findings : [hint]));
     byId("clear").hidden = !findings.length;
     byId("impossible").hidden = posteriors !== null;
@@ -118,6 +126,7 @@ async function start() {
 }
 
 start().catch((error) => {
-  byId("probability").textContent = `This page needs a browser from 2023 or later (${error.message}).`;
+  byId("probability").textContent =
+    `This page needs a browser from 2023 or later (${error.message}).`;
   throw error;
 });

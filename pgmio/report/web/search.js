@@ -3,7 +3,8 @@
 const MOST_MATCHES = 10;
 
 // Case, accents and underscores do not count.
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").replaceAll("_", " ").toLowerCase();
+const folded = (text) =>
+  text.normalize("NFKD").replace(/\p{M}/gu, "").replaceAll("_", " ").toLowerCase();
 
 class Search {
   // `actions` has goTo(variable), and narrow(variables), which gets null when the search ends.
@@ -30,7 +31,9 @@ class Search {
 
   find() {
     const query = folded(this.input.value).trim();
-    const all = query ? this.variables.map((variable, v) => ({ v, ...this.match(variable, query) })) : [];
+    const all = query
+      ? this.variables.map((variable, v) => ({ v, ...this.match(variable, query) }))
+      : [];
     this.found = all.filter((match) => "rank" in match).sort((a, b) => a.rank - b.rank);
     this.actions.narrow(query ? new Set(this.found.map((match) => match.v)) : null);
     byId("matches").hidden = !query;
@@ -44,14 +47,21 @@ class Search {
     const items = shown.map(({ v, words }, i) =>
       element(
         "li",
-        { id: `match-${i}`, role: "option", "aria-selected": i === this.at, onclick: () => this.choose(v) },
+        {
+          id: `match-${i}`,
+          role: "option",
+          "aria-selected": i === this.at,
+          onclick: () => this.choose(v),
+        },
         element("span", {}, this.variables[v].title),
         element("span", { class: "muted" }, words),
       ),
     );
     const rest = this.found.length - shown.length;
     if (rest || !shown.length) {
-      items.push(element("li", { class: "muted" }, rest ? `and ${rest} more` : "No variable matches"));
+      items.push(
+        element("li", { class: "muted" }, rest ? `and ${rest} more` : "No variable matches"),
+      );
     }
     byId("matches").replaceChildren(...items);
     this.input.setAttribute("aria-activedescendant", shown.length ? `match-${this.at}` : "");

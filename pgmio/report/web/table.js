@@ -17,8 +17,12 @@ class TablePanel {
   open(v, evidence) {
     Object.assign(this, { variable: v, evidence, rows: [] });
     const { name, title, description, parents, latent, target } = this.model.variables[v];
-    const children = [...this.model.variables.keys()].filter((u) => this.model.variables[u].parents.includes(v));
-    const facts = [name !== title && name, latent && "latent", target && "the target"].filter(Boolean);
+    const children = [...this.model.variables.keys()].filter((u) =>
+      this.model.variables[u].parents.includes(v),
+    );
+    const facts = [name !== title && name, latent && "latent", target && "the target"].filter(
+      Boolean,
+    );
     const about = [
       element("h2", {}, title),
       facts.length && element("p", { class: "muted" }, facts.join(" · ")),
@@ -41,10 +45,22 @@ class TablePanel {
   sheetOf({ rows, states, parents }, children) {
     if (this.model.kind === "pdg") {
       const captions = ["", "Probability of", `Next node, for ${states.join(" / ")}`];
-      return { rows, states, captions, before: [{ title: "Node", text: String }], after: this.successorColumns(children) };
+      return {
+        rows,
+        states,
+        captions,
+        before: [{ title: "Node", text: String }],
+        after: this.successorColumns(children),
+      };
     }
     if (parents.length) {
-      return { rows, states, captions: ["Given", "Probability of"], before: this.parentColumns(parents), after: [] };
+      return {
+        rows,
+        states,
+        captions: ["Given", "Probability of"],
+        before: this.parentColumns(parents),
+        after: [],
+      };
     }
     const before = [{ title: "State", text: (s) => states[s] }];
     return { rows: states.length, states: ["Probability"], captions: [], before, after: [] };
@@ -53,18 +69,33 @@ class TablePanel {
   head() {
     const { states, captions, before, after } = this.sheet;
     const spans = [before.length, states.length, after.length];
-    const groups = captions.flatMap((text, i) => (spans[i] ? element("th", { class: "group", colspan: spans[i] }, text) : []));
-    const titles = (columns) => columns.map((column) => element("th", { scope: "col" }, column.title));
+    const groups = captions.flatMap((text, i) =>
+      spans[i] ? element("th", { class: "group", colspan: spans[i] }, text) : [],
+    );
+    const titles = (columns) =>
+      columns.map((column) => element("th", { scope: "col" }, column.title));
     const names = states.map((state) => element("th", { class: "p", scope: "col" }, state));
-    return element("thead", {}, element("tr", {}, groups), element("tr", {}, titles(before), names, titles(after)));
+    return element(
+      "thead",
+      {},
+      element("tr", {}, groups),
+      element("tr", {}, titles(before), names, titles(after)),
+    );
   }
 
   links(caption, variables) {
     const link = (v, i) => [
       i ? ", " : "",
-      element("button", { class: "link", onclick: () => this.goTo(v) }, this.model.variables[v].title),
+      element(
+        "button",
+        { class: "link", onclick: () => this.goTo(v) },
+        this.model.variables[v].title,
+      ),
     ];
-    return variables.length && element("p", {}, element("span", { class: "muted" }, `${caption}: `), variables.flatMap(link));
+    return (
+      variables.length &&
+      element("p", {}, element("span", { class: "muted" }, `${caption}: `), variables.flatMap(link))
+    );
   }
 
   // A column has a title and each row's text. Rows run with the last parent fastest.
@@ -83,7 +114,10 @@ class TablePanel {
     const card = this.model.variables[this.variable].states.length;
     return children.map((child) => {
       const { title, successors } = this.model.variables[child];
-      return { title, text: (node) => successors.slice(node * card, (node + 1) * card).join(" / ") };
+      return {
+        title,
+        text: (node) => successors.slice(node * card, (node + 1) * card).join(" / "),
+      };
     });
   }
 
@@ -109,7 +143,10 @@ class TablePanel {
   show(evidence) {
     this.evidence = evidence;
     this.rows.forEach((line, row) => {
-      line.classList.toggle("excluded", this.sheet.before.some((column) => column.excludes?.(row)));
+      line.classList.toggle(
+        "excluded",
+        this.sheet.before.some((column) => column.excludes?.(row)),
+      );
     });
   }
 }
