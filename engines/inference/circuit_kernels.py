@@ -6,6 +6,7 @@
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
+from pgmio.core.jit import helper, inline, kernel
 from pgmio.engines.inference.arithmetic import (
     gather,
     indicator,
@@ -25,7 +26,6 @@ from pgmio.engines.inference.arithmetic import (
 from pgmio.engines.inference.circuit import Circuit
 from pgmio.engines.inference.draws import uniform
 from pgmio.engines.inference.numbers import Numbers
-from pgmio.engines.jit import inline, kernel
 
 
 @inline
@@ -39,7 +39,7 @@ def _find_slices(keys: Ints, first: int, end: int, codes: Ints, row: int, offset
             offsets[lane] += codes[variable, np.uint64(row + lane)] * stride
 
 
-@kernel
+@helper
 def upward(
     circuit: Circuit,
     parameters: Floats,
@@ -73,7 +73,7 @@ def upward(
         store(values, slot + i, total)
 
 
-@kernel
+@helper
 def downward(
     circuit: Circuit,
     parameters: Floats,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
+from pgmio.core.jit import inline, kernel
 from pgmio.engines.inference.arithmetic import (
     inverse,
     larger,
@@ -34,7 +35,6 @@ from pgmio.engines.inference.plan import (
     STRIDE,
     VARIABLE,
 )
-from pgmio.engines.jit import inline, kernel
 
 # A step's last axes are listed cell by cell in a tile, so that the inner loop has no counters.
 _TILE, _LEAST_TILE = 2048, 96

@@ -3,12 +3,12 @@
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
+from pgmio.core.jit import compiled, kernel
 from pgmio.engines.inference import plan
 from pgmio.engines.inference.dense import backward, descend, forward
 from pgmio.engines.inference.network import Families
 from pgmio.engines.inference.numbers import Numbers
 from pgmio.engines.inference.plan import MAXIMISED, SUMMED, UNASKED
-from pgmio.engines.jit import compiled, kernel
 
 make_plan = compiled(plan.make_plan)
 

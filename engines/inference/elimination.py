@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmio.core.arrays import Ints
-from pgmio.engines.jit import portable
+from pgmio.core.jit import portable
 
 # The cost of a vertex: its new edges, each weighted by its ends' states; its new edges; its cells.
 _WEIGHTED_FILL, _FILL, _CELLS = range(3)

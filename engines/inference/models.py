@@ -23,7 +23,7 @@ def solver_for(model: Model, resources: Resources, quick: bool = False) -> Solve
 def full_circuit(model: Model, resources: Resources, quick: bool = False) -> CircuitSolver:
     """The circuit that takes any evidence. A one-state variable may have no indicator in it."""
     if isinstance(model, BayesNet):
-        return NetworkSolver(Network.of(model), resources).full_circuit
+        return NetworkSolver(Network.of(model), resources, quick).full_circuit
     assert isinstance(model, DecisionGraph)
     size = effective_size(model)
     resources.require(size * BYTES_PER_CELL, f"the model's effective size is {amount(size)}")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmio.core import jit
 from pgmio.core.arrays import Floats, Ints
-from pgmio.engines import jit
 from pgmio.engines.inference.elimination import Triangulation, moral_graph, triangulate
 from pgmio.model import BayesNet
 

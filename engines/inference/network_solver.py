@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from pgmio.core import jit
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.machine import in_parallel
-from pgmio.engines import jit
 from pgmio.engines.inference.circuit_solver import MOST_NUMPY_WORK, CircuitSolver, leaves_none_out
 from pgmio.engines.inference.compile_network import BYTES_PER_CELL
 from pgmio.engines.inference.network import Network
 from pgmio.engines.inference.network_rows import (
+    ENTRY_NS,
     EXPANDING_NS,
     NetworkRows,
     fits_as_circuit,
@@ -41,7 +42,6 @@ from pgmio.engines.inference.solver import Evidence
 QUESTION_EFFORT = 1.0  # looking for an order may take about as long as using it
 _CHEAP_CELLS = 30_000  # a plan this small is run without weighing the alternatives
 _TREE_CELLS = 50_000_000  # the work in plans after which the search for the whole tree has paid
-_CIRCUIT_ENTRY_NS = 2.0
 _INTERPRETED_VARIABLES = 1_200  # planning this many in Python takes as long as loading numba
 _DRAWS_AT_ONCE = 8_192
 
@@ -142,7 +142,7 @@ class NetworkSolver(NetworkRows):
         due = self._spent * CELL_NS > self._full_plan.cells * EXPANDING_NS
         if due and not intervened.any() and fits_as_circuit(self._full_plan, self.resources):
             entries = len(self.full_circuit.circuit.entries) * self._joint_states(enumerated)
-            if entries < plan.cells * CELL_NS / _CIRCUIT_ENTRY_NS:
+            if entries < plan.cells * CELL_NS / ENTRY_NS:
                 return self.full_circuit
         return plan
 
@@ -179,7 +179,8 @@ class NetworkSolver(NetworkRows):
     def _full_plan(self) -> Plan:
         n = len(self.network.families.cards)
         codes, roles = np.full(n, -1, np.int32), np.full(n, SUMMED, np.int8)
-        return _kernels()[1](self.network.families, codes, roles, self.network.ranks, 0.0)
+        planner = jit.quickest(make_plan, small=n < self._interpreting)
+        return planner(self.network.families, codes, roles, self.network.ranks, 0.0)
 
     @cached_property
     def full_circuit(self) -> CircuitSolver:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmio.core.arrays import Ints
+from pgmio.core.jit import portable
 from pgmio.engines.inference.elimination import moral_graph, triangulate
 from pgmio.engines.inference.network import Families
-from pgmio.engines.jit import portable
 
 # A variable's role. An UNASKED one is in the plan only as an unobserved ancestor of another, so
 # an observed one that is UNASKED has been set from outside: its own table is left out.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmio.core import jit
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.machine import in_parallel
-from pgmio.engines import jit
 from pgmio.engines.inference.network import Families
 from pgmio.engines.inference.numbers import allocate, number_type
 from pgmio.engines.inference.plan import KEPT, MAXIMISED, NO_RANKS, SUMMED, UNASKED, make_plan
@@ -33,6 +33,10 @@ class Rows(NamedTuple):
     weights: Floats
     log_p: Floats
     answers: Floats
+
+
+def least_row_cost(tables: int) -> float:
+    return _PLAN_NS + 2 * tables * _STEP_NS
 
 
 def row_cost(families: Families, codes: Ints, asked: Ints) -> float:

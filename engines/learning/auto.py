@@ -13,6 +13,7 @@ from pgmio.engines.learning import decision_graph, network, tuned_mixture
 from pgmio.engines.learning.evaluation import Judge, Verdict
 from pgmio.engines.learning.options import penalty_of
 from pgmio.engines.learning.parameters import as_network, fit_tables
+from pgmio.engines.learning.rows import merged
 from pgmio.engines.learning.splits import hold_out, joined
 from pgmio.engines.learning.task import Fit, Task
 from pgmio.model import Model
@@ -40,7 +41,7 @@ def learn_best(data: Dataset, task: Task) -> Fit:
     task.require_size(int(data.cardinalities.sum()))
     if valid is None:
         share = min(HELD_OUT_SHARE, _MOST_HELD_OUT / data.total)
-        (train, valid), everything = hold_out(data, share, task.generator()), data
+        (train, valid), everything = hold_out(merged(data), share, task.generator()), data
     else:
         train, everything = data, joined(data, valid)
     judge = Judge(valid, task.options.target)

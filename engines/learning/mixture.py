@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
+from pgmio.core.jit import kernel
 from pgmio.core.machine import in_parallel
 from pgmio.data.dataset import Dataset
 from pgmio.engines.inference.arithmetic import (
@@ -25,7 +26,6 @@ from pgmio.engines.inference.arithmetic import (
 )
 from pgmio.engines.inference.network import offsets
 from pgmio.engines.inference.numbers import LANES, Numbers, allocate
-from pgmio.engines.jit import kernel
 from pgmio.engines.learning.parameters import CONVERGED, MOST_ITERATIONS, normalised
 from pgmio.engines.learning.rows import merged, sparse_rows, state_totals
 from pgmio.engines.learning.task import Task

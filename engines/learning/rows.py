@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints, Words, sums_by
+from pgmio.core.jit import kernel
 from pgmio.data.dataset import Dataset
 from pgmio.engines.inference.network import offsets
-from pgmio.engines.jit import kernel
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK = 512
 
 
 def merged(data: Dataset) -> Dataset:
@@ -99,9 +100,16 @@ def family_counts(data: Dataset, family: Sequence[int]) -> Floats:
 
 @kernel
 def _add_family(codes: Ints, weights: Floats, cards: Ints, members: Ints, counts: Floats) -> None:
-    for row in range(len(weights)):
-        cell = least = 0
+    """A block of rows at a time, so that finding their cells is vectorised."""
+    cells, signs = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.int32)
+    for first in range(0, len(weights), _BLOCK):
+        own = weights[first : first + _BLOCK]
+        for i in range(len(own)):
+            cells[i] = signs[i] = 0
         for v in members:
-            cell, least = cell * cards[v] + codes[v, row], min(least, codes[v, row])
-        if least == 0:
-            counts[cell] += weights[row]
+            column, card = codes[v, first : first + _BLOCK], cards[v]
+            for i in range(len(own)):
+                cells[i], signs[i] = cells[i] * card + column[i], signs[i] | column[i]
+        for i in range(len(own)):
+            if signs[i] >= 0:
+                counts[np.uint64(cells[i])] += own[i]

@@ -14,7 +14,7 @@ from pgmio.model.checks import Faults
 from pgmio.model.table import table_shape
 
 _MOST_PARENTS_BY_SEARCH = {"tree": 1, "naive": 1, "tan": 2}
-_HGC_PARENTS = 3  # the class, and two attributes
+_HGC_PARENTS = 2  # the class, and one attribute
 
 
 def rules_for(variables: Sequence[Variable], options: LearnOptions) -> Rules:

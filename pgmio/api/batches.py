@@ -26,10 +26,14 @@ class Batches:
         self.model, self.solver, self.resources = model, solver, resources
 
     def open(
-        self, table: Any, reading: Mapping[str, Any], ignore: Sequence[str] = ()
+        self,
+        table: Any,
+        reading: Mapping[str, Any],
+        ignore: Sequence[str] = (),
+        aligned: bool = True,
     ) -> tuple[TableSource, Encoder]:
         (options,) = as_options(reading, ReadOptions)
-        source = open_table(table, options, self.resources.threads)
+        source = open_table(table, options, self.resources.threads, aligned=aligned)
         return source, Encoder(self.model.variables.values(), options, ignore)
 
     def chunks(
@@ -64,7 +68,7 @@ class Batches:
         return posteriors
 
     def score(self, table: Any, reading: Mapping[str, Any]) -> dict[str, Any]:
-        source, encoder = self.open(table, reading)
+        source, encoder = self.open(table, reading, aligned=False)
         target = self.model.target
         tally = Tally(None if target is None else self.model.variables[target])
         for _, coded in self.chunks(source, encoder):

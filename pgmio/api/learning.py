@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pgmio.api.files import PathLike
@@ -126,15 +127,16 @@ def _prepared(
     source: TableSource, columns: ColumnOptions, structure: Any, task: Task
 ) -> tuple[Prepared, Task]:
     target = task.options.target
+    prepare_with = partial(prepare, source, target=target, max_memory=task.resources.memory)
     if task.previous is not None:
         known = list(task.previous.variables.values())
-        prepared = prepare(source, columns, target=target, known=known, only=())
+        prepared = prepare_with(columns, known=known, only=())
         prepared = replace(
             prepared, dataset=in_order(prepared.dataset, list(task.previous.variables))
         )
     elif structure is not None:
         prepared, parents = prepare_for_structure(
-            source, columns, target, structure_from(structure)
+            prepare_with, source, columns, structure_from(structure)
         )
         names = {variable.name for variable in prepared.dataset.variables}
         if absent := [name for name in parents if name not in names]:
@@ -143,5 +145,5 @@ def _prepared(
             )
         task = replace(task, structure=parents)
     else:
-        prepared = prepare(source, columns, target=target)
+        prepared = prepare_with(columns)
     return prepared, task.with_options(target=prepared.target)

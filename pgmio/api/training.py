@@ -1,6 +1,6 @@
 """From a table, and any model or graph that comes with it, to the rows that a learner takes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from pgmio.data.dataset import Dataset
 from pgmio.data.encoder import Encoder, no_shared_column
 from pgmio.data.matching import match_names
 from pgmio.data.options import ColumnOptions
-from pgmio.data.prepare import Prepared, prepare
+from pgmio.data.prepare import Prepared
 from pgmio.data.source import TableSource
 from pgmio.model import Variable
 
@@ -22,7 +22,10 @@ _HIDDEN_STATES = ("h1", "h2")
 
 
 def prepare_for_structure(
-    source: TableSource, columns: ColumnOptions, target: str | None, structure: Structure
+    prepare: Callable[..., Prepared],
+    source: TableSource,
+    columns: ColumnOptions,
+    structure: Structure,
 ) -> tuple[Prepared, dict[str, tuple[str, ...]]]:
     """The rows, and the graph under their names for it. A variable with no column is hidden."""
     found = match_names(structure.parents, source.names)
@@ -32,7 +35,7 @@ def prepare_for_structure(
         )
     hidden = [name for name in structure.parents if name not in found]
     if structure.variables:
-        prepared, names = _for_model(source, columns, target, structure.variables, hidden), {}
+        prepared, names = _for_model(prepare, source, columns, structure.variables, hidden), {}
     else:
         names = {name: source.names[column] for name, column in found.items()}
         states = dict(columns.states or {})
@@ -41,7 +44,7 @@ def prepare_for_structure(
             if not any(name in own for own in structure.parents.values()):
                 raise unknown("column", name, source.names, "--structure")
         columns = replace(columns, states=states, keep=(*columns.keep, *names.values()))
-        prepared = prepare(source, columns, target=target, known=known)
+        prepared = prepare(columns, known=known)
     for name in (v.name for v in prepared.dataset.variables if v.name in hidden):
         if not any(v.name == name and v.latent for v in structure.variables):
             near = suggestion(name, source.names)
@@ -58,9 +61,9 @@ def prepare_for_structure(
 
 
 def _for_model(
+    prepare: Callable[..., Prepared],
     source: TableSource,
     columns: ColumnOptions,
-    target: str | None,
     variables: Sequence[Variable],
     hidden: list[str],
 ) -> Prepared:
@@ -76,9 +79,7 @@ def _for_model(
         v.replace(latent=True) if v.name in hidden else v for v in variables if v.name not in unfit
     ]
     return prepare(
-        source,
         replace(columns, keep=(*columns.keep, *unfit)),
-        target=target,
         known=known,
         only=unfit,
     )

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pgmio.cli.command import as_typer_command, report_failure
+from pgmio.cli.command import PIPE_CLOSED, as_typer_command, report_failure
 from pgmio.cli.pairs import join_pairs
 from pgmio.core import VERSION
 from pgmio.core.errors import FileError, OptionError
@@ -29,7 +29,6 @@ COMMANDS = (
 )
 
 _INTERRUPTED = 130
-_PIPE_CLOSED = 141
 
 
 def _print_version(wanted: bool) -> None:
@@ -91,7 +90,7 @@ def main() -> NoReturn:
     except OSError as error:
         # Python flushes standard output once more as it exits, and would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = _PIPE_CLOSED
+        status = PIPE_CLOSED
         if not isinstance(error, BrokenPipeError):
             status = report_failure(
                 FileError(f"cannot be written: {error.strerror}", "standard output")

@@ -19,6 +19,7 @@ from pgmio.core import events
 from pgmio.core.errors import ModelError, Notice, OptionError, PgmioError, TooLargeError
 
 _BAD_INPUT = 2
+PIPE_CLOSED = 141
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +68,10 @@ def as_typer_command(command: Callable[..., Result]) -> Callable[..., int]:
             made = {name: gather(group) for name, group in groups.items()}
             return command(**values, **made)
 
-        return _run(call, gather(_Output), piped=values.get("out") == "-")
+        try:
+            return _run(call, gather(_Output), piped=values.get("out") == "-")
+        except BrokenPipeError:  # typer would turn this into the status that means "no"
+            return PIPE_CLOSED
 
     wrapper.__doc__ = command.__doc__
     wrapper.__annotations__ = {p.name: p.annotation for p in flat}

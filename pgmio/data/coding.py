@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pgmio.core import jit
 from pgmio.core.arrays import Ints
 from pgmio.data.arrays import as_text, distinct, is_text, presence, raw_values
 from pgmio.data.dataset import UNOBSERVED
@@ -144,7 +145,7 @@ class ColumnCoder:
     def _from_text(self, array: pa.Array, decimal: str, out: Ints) -> bool | None:
         if self.finder.by_cuts_alone and array[0].as_py() not in self.finder.variable.states:
             return self._from_written_numbers(array, out) if decimal == "." else None
-        least = _ROWS_FOR_KERNEL if "numba" in sys.modules else _ROWS_FOR_NUMBA
+        least = _ROWS_FOR_KERNEL if jit.is_loaded() else _ROWS_FOR_NUMBA
         states = self.finder.variable.states
         if len(states) > min(_MOST_IN_TABLE, len(array) / 20):
             return None

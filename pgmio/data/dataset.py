@@ -53,7 +53,7 @@ class Dataset:
         """A hash of the content, the same however the table was saved."""
         names = [[variable.name, variable.states] for variable in self.variables]
         digest = hashlib.sha256(json.dumps(names).encode())
-        for column in self.codes:
-            digest.update(column.astype("<i4").tobytes())
+        for column, states in zip(self.codes, self.cardinalities, strict=True):
+            digest.update(column.astype("i1" if states <= 128 else "<i4").tobytes())
         digest.update(self.weights.astype("<f8").tobytes())
         return digest.hexdigest()

@@ -107,7 +107,7 @@ class _Preparation:
         self.wishes = wishes_by_column(options, self.names)
         self.blanks = blanks_by_column(self.read, self.names)
         found = match_names((variable.name for variable in known), self.names)
-        if known and not found:
+        if known and only is not None and not (found or only):
             raise no_shared_column(known, self.names)
         warn_of_loose_names(found, self.names)
         self.all_known = known

@@ -5,7 +5,6 @@ no branch depends on the cell. Each slot of the hash table holds one text. One t
 slot, or is very long, is simply not found, which costs only time.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +15,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from pgmio.core.arrays import Ints
+from pgmio.core.jit import kernel
 from pgmio.data.arrays import presence
 from pgmio.data.matching import NO_STATE
 
@@ -94,13 +94,6 @@ def _hash(key: list[int], factor: int) -> int:
     return mixed
 
 
-def _kernel(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(function, cache=True, nogil=True)
-    except RuntimeError:  # there is nowhere to keep compiled code
-        return numba.njit(function, nogil=True)
-
-
 def _load(context: Any, address: Any) -> Any:
     """The eight bytes at an address, which need not be aligned."""
 
@@ -113,7 +106,7 @@ def _load(context: Any, address: Any) -> Any:
 _word = intrinsic(_load)
 
 
-@_kernel
+@kernel
 def _look_up(
     base: int,
     starts: Ints,
@@ -142,7 +135,7 @@ def _look_up(
         out[row] = NO_STATE if differs else _word(entry)
 
 
-@_kernel
+@kernel
 def _unpack_views(views: int, buffers: Ints, present: Ints, starts: Ints, stops: Ints) -> None:
     """The addresses at which each text starts and stops. A null's view may hold anything."""
     for row in range(len(starts)):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 
 import pgmio
-from pgmio.engines import jit
+from pgmio.core import jit
 from pgmio.engines.inference.elimination import moral_graph, triangulate
 from pgmio.engines.inference.network import families_of, junction_tree
 from tests.support.builders import chest_clinic, network

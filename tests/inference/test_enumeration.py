@@ -207,10 +207,28 @@ def test_samples_follow_the_posterior(way, model, rng):
                 engine.sample(draws, evidence)
             return
         sample = engine.sample(draws, evidence, seed=3)
-    counts, p = np.zeros(weighted.shape), weighted / weighted.sum()
-    np.add.at(counts, tuple(column.chunk(0).indices.to_numpy() for column in sample.columns), 1)
+    codes = tuple(column.chunk(0).indices.to_numpy() for column in sample.columns)
+    check_draws(codes, weighted / weighted.sum())
+
+
+def check_draws(codes, p):
+    counts, draws = np.zeros(p.shape), len(codes[0])
+    np.add.at(counts, codes, 1)
     assert not counts[p == 0].any()
     assert (np.abs(counts - draws * p) <= 5 * np.sqrt(draws * p * (1 - p)) + 3).all()
+
+
+@pytest.mark.parametrize("way", ["circuit", "row by row"])
+@settings(max_examples=30)
+@given(model=models(most=5), rng=generators)
+def test_drawn_completions_follow_each_rows_posterior(way, model, rng):
+    table, codes = enumeration.joint(model), random_rows(model, rng, rows=2)
+    with rows_by(way):
+        solver, everything = solver_for(model, Resources.of()), np.ones(len(codes), bool)
+        drawn = solver.complete(np.tile(codes, 2000), everything, seed=7)
+    for i, row in enumerate(codes.T):
+        if (own := row_table(table, row)).any():
+            check_draws(tuple(drawn[:, i::2]), own / own.sum())
 
 
 @pytest.mark.parametrize("way", ["plan", "numpy"])

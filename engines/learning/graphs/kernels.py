@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
-from pgmio.engines.jit import inline, kernel
+from pgmio.core.jit import helper, inline, kernel
 
 
 @inline
@@ -13,7 +13,7 @@ def _n_log_n(n: float) -> float:
     return n * math.log(n) if n > 0 else 0.0
 
 
-@kernel
+@helper
 def _fit(counts: Floats, a: int, b: int, variables: int, wiring: float) -> float:
     """What groups a and b are worth as one node. `b` may be the last row, which is zeros."""
     total = fit = 0.0

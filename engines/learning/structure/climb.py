@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
+from pgmio.core.jit import helper, inline, kernel
 from pgmio.engines.inference.draws import uniform
-from pgmio.engines.jit import inline, kernel
 from pgmio.engines.learning.structure.cover import Cover, extend, rebuild
 from pgmio.engines.learning.structure.graph import (
     MOST_PARENTS,
@@ -21,6 +21,7 @@ from pgmio.engines.learning.structure.scores import Scorer
 
 TOLERANCE = 1e-6
 _LARGEST_REGION = 9
+_PAIRED_SHARE = 0.2
 
 _EPOCH, _ACTIVE, _SAVED, _VISIT = range(4)
 
@@ -30,7 +31,7 @@ class Scratch(NamedTuple):
     active, place: the variables that a climb looks at, and each one's place among them plus 1.
     best: each one's best gain, when it was last looked at.
     saved: for each family changed since the last kick, its child, count and parents as they were.
-    seen, stack: for walks through the graph. counters: see the constants above.
+    seen, stack, region: for walks through the graph. counters: see the constants above.
     """
 
     blocked: Ints
@@ -41,6 +42,7 @@ class Scratch(NamedTuple):
     is_saved: Ints
     seen: Ints
     stack: Ints
+    region: Ints
     counters: Ints
 
 
@@ -48,7 +50,16 @@ def scratch_for(n: int) -> Scratch:
     active, place, is_saved, seen, stack = np.zeros((5, n + 1), np.int64)
     blocked, saved = np.zeros((n, n), np.int32), np.zeros((n, MOST_PARENTS + 2), np.int64)
     return Scratch(
-        blocked, active, place, np.zeros(n), saved, is_saved, seen, stack, np.array([1, 0, 0, 0])
+        blocked,
+        active,
+        place,
+        np.zeros(n),
+        saved,
+        is_saved,
+        seen,
+        stack,
+        np.zeros(_LARGEST_REGION, np.int64),
+        np.array([1, 0, 0, 0]),
     )
 
 
@@ -61,7 +72,7 @@ def _activate(scratch: Scratch, v: int) -> None:
     scratch.best[v] = np.inf
 
 
-@kernel
+@helper
 def _change(graph: Graph, scratch: Scratch, child: int, parent: int) -> None:
     """Toggle an arc, remembering how to undo it, and wake whoever could now reverse an arc."""
     if not scratch.is_saved[child]:
@@ -93,7 +104,7 @@ def makes_cycle(graph: Graph, scratch: Scratch, child: int, parent: int) -> bool
     return False
 
 
-@kernel
+@helper
 def _best_move(graph: Graph, cover: Cover, scratch: Scratch, y: int) -> tuple[int, float]:
     """The best x whose arc into y may be added, removed, or had by reversing y's arc into x."""
     gains, arcs, blocked, epoch = graph.gains, graph.arcs, scratch.blocked, scratch.counters[_EPOCH]
@@ -156,25 +167,26 @@ def look_at_all(scratch: Scratch) -> None:
     scratch.counters[_EPOCH] += 1
 
 
-@kernel
-def _region(graph: Graph, scratch: Scratch, seed: int, kick: int) -> Ints:
-    """A few variables that hang together, in a random order."""
-    n = len(graph.counts)
-    region = np.empty(2 + int(uniform(seed, kick, 0) ** 1.5 * (_LARGEST_REGION - 1)), np.int64)
+@helper
+def _choose_region(graph: Graph, scratch: Scratch, seed: int, kick: int) -> int:
+    """A few variables that hang together where they can, in a random order. Returns how many."""
+    n, region = len(graph.counts), scratch.region
+    wanted = min(2 + int(uniform(seed, kick, 0) ** 1.5 * (len(region) - 1)), n)
     region[0], size = int(uniform(seed, kick, 1) * n), 1
     scratch.counters[_VISIT] += 1
     scratch.seen[region[0]] = visit = scratch.counters[_VISIT]
-    for draw in range(2, 6 * len(region), 3):
+    for draw in range(3, 9 * wanted, 3):
         v, found = region[int(uniform(seed, kick, draw) * size)], 0
-        for u in range(n):
-            if (graph.arcs[v, u] or graph.arcs[u, v]) and scratch.seen[u] != visit:
+        for u in range(n if size < wanted else 0):
+            near = graph.arcs[v, u] or graph.arcs[u, v] or draw > 6 * wanted
+            if near and scratch.seen[u] != visit:
                 scratch.stack[found], found = u, found + 1
-        if found and size < len(region):
+        if found:
             u = scratch.stack[int(uniform(seed, kick, draw + 1) * found)]
             at = int(uniform(seed, kick, draw + 2) * (size + 1))
             region[size], scratch.seen[u] = region[min(at, size - 1)], visit
             region[at], size = u, size + 1
-    return region[:size]
+    return size
 
 
 @kernel
@@ -205,7 +217,7 @@ def kick_regions(
         gain = cover.price * cover.size[0]
         for v in range(len(graph.scores)):
             gain -= graph.scores[v]
-        region = _region(graph, scratch, seed, kick)
+        region = scratch.region[: _choose_region(graph, scratch, seed, kick)]
         for i in range(len(region)):
             v = region[i]
             for j in range(graph.counts[v] - 1, -1, -1):
@@ -213,6 +225,16 @@ def kick_regions(
                     _change(graph, scratch, v, graph.parents[v, j])
             for j in range(i + 1, len(region)):
                 scratch.blocked[v, region[j]] = counters[_EPOCH]
+            # Two parents can tell much together and nothing apart, so some kicks start with both.
+            paired = i == len(region) - 1 and uniform(seed, kick, 2) < _PAIRED_SHARE
+            for j in range(i - 1, max(i - 3, -1) if paired else i - 1, -1):
+                refresh(scorer, memory, rules, graph, v)
+                if (
+                    graph.gains[v, region[j]] > -np.inf
+                    and not graph.arcs[region[j], v]
+                    and not makes_cycle(graph, scratch, v, region[j])
+                ):
+                    _change(graph, scratch, v, region[j])
             refresh(scorer, memory, rules, graph, v)
         for _ in range(2):
             rebuild(cover, graph.parents, graph.counts)
@@ -222,7 +244,7 @@ def kick_regions(
                 scratch.best[scratch.active[i]] = np.inf
         for v in range(len(graph.scores)):
             gain += graph.scores[v]
-        if gain - cover.price * cover.size[0] >= -TOLERANCE:
+        if gain - cover.price * cover.size[0] >= -TOLERANCE and cover.size[0] <= cover.most:
             continue
         for i in range(counters[_SAVED]):
             v, count = scratch.saved[i, 0], scratch.saved[i, 1]

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints, Words
-from pgmio.engines.jit import kernel
+from pgmio.core.jit import helper, kernel
 from pgmio.engines.learning.bits import lowest_one
 
-DEGREE, PARENT, CELLS = range(3)
+DEGREE, PARENT, CELLS, _INSIDE = range(4)
 
 
 class Cover(NamedTuple):
@@ -21,6 +21,7 @@ class Cover(NamedTuple):
     later: each vertex's later neighbours, as a bitset.
     cliques: for each vertex, how many those are, the first of them, and its clique's cells.
     size: one number, the cells of the maximal cliques.
+    carried, saved: room for `extend` to work in.
     price: what a cell costs, in units of the score. most: the budget.
     """
 
@@ -29,6 +30,8 @@ class Cover(NamedTuple):
     later: Words
     cliques: Floats
     size: Floats
+    carried: Words
+    saved: Floats
     price: float
     most: float
 
@@ -37,15 +40,17 @@ def cover_for(cards: Ints, order: Ints, price: float = 0.0, most: float = np.inf
     """A cover that `rebuild` has yet to fit to a graph."""
     n = len(order)
     later = np.zeros((n, -(-n // 64)), np.uint64)
-    return Cover(
-        np.argsort(order), cards[order], later, np.zeros((n, 3)), np.zeros(1), price, float(most)
+    sizes, room = (
+        (np.zeros((n, 4)), np.zeros(1)),
+        (np.empty(later.shape[1], np.uint64), np.empty((n, 4))),
     )
+    return Cover(np.argsort(order), cards[order], later, *sizes, *room, price, float(most))
 
 
 NO_COVER = cover_for(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-@kernel
+@helper
 def _describe(cards: Ints, v: int, later: Words, clique: Floats) -> int:
     """Fill in the vertex's `clique` from its later neighbours. Returns the first, or -1."""
     degree, parent, cells = 0, -1, float(cards[v])
@@ -59,14 +64,15 @@ def _describe(cards: Ints, v: int, later: Words, clique: Floats) -> int:
     return parent
 
 
-@kernel
+@helper
 def _total(cliques: Floats) -> float:
-    inside, total = np.zeros(len(cliques), np.int64), 0.0
+    total = 0.0
     for v in range(len(cliques)):
         parent = int(cliques[v, PARENT])
         if parent >= 0 and cliques[v, DEGREE] == cliques[parent, DEGREE] + 1:
-            inside[parent] = 1
-        total += 0.0 if inside[v] else cliques[v, CELLS]
+            cliques[parent, _INSIDE] = 1
+        total += 0.0 if cliques[v, _INSIDE] else cliques[v, CELLS]
+        cliques[v, _INSIDE] = 0
     return total
 
 
@@ -97,12 +103,14 @@ def extend(cover: Cover, child: int, parents: Ints, added: int, gain: float, com
     """Whether the family with one more parent is within the budget, and worth its cells' price."""
     ranks, later, cliques = cover.ranks, cover.later, cover.cliques
     most = min(cover.most, cover.size[0] + gain / cover.price) if cover.price else cover.most
-    carried, v = np.zeros(later.shape[1], np.uint64), len(ranks)
+    carried, saved, v = cover.carried, cover.saved, len(ranks)
+    for w in range(len(carried)):
+        carried[w] = 0
     for i in range(len(parents) + 2):
         u = ranks[parents[i] if i < len(parents) else child if i == len(parents) else added]
         carried[u >> 6] |= np.uint64(1) << np.uint64(u & 63)
         v = min(v, u)
-    saved, changed, fits = np.empty((len(ranks), 4)), 0, True
+    changed, fits = 0, True
     while v >= 0 and (fits or commit):
         carried[v >> 6] &= ~(np.uint64(1) << np.uint64(v & 63))
         new = np.uint64(0)

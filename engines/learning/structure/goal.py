@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmio.core import jit
 from pgmio.core.arrays import Ints
-from pgmio.engines import jit
 from pgmio.engines.inference.elimination import Triangulation, eliminate, moral_graph
 from pgmio.engines.inference.network import families_of
 from pgmio.engines.learning.structure.graph import Rules

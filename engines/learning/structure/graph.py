@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmio.core.arrays import Floats, Ints, Words
-from pgmio.engines.jit import inline, kernel
+from pgmio.core.jit import inline, kernel
 from pgmio.engines.learning.structure.scores import Scorer, family_score
 
 FORBIDDEN, ALLOWED, REQUIRED = range(3)
@@ -61,12 +61,12 @@ class Graph(NamedTuple):
     work: Ints
 
     def parent_lists(self) -> list[list[int]]:
-        return [own[:count].tolist() for own, count in zip(self.parents, self.counts, strict=True)]
+        return [own[:count].tolist() for own, count in zip(self.parents, self.counts, strict=False)]
 
 
 def empty_graph(n: int) -> Graph:
     """Its scores and gains mean nothing until each family has been through `refresh`."""
-    parents, arcs = np.zeros((n, MOST_PARENTS + 1), np.int64), np.zeros((n, n), np.int8)
+    parents, arcs = np.zeros((n + 1, MOST_PARENTS + 1), np.int64), np.zeros((n, n), np.int8)
     return Graph(
         parents, np.zeros(n, np.int64), np.zeros(n), arcs, np.empty((n, n)), np.zeros(1, np.int64)
     )
@@ -106,7 +106,7 @@ def refresh(scorer: Scorer, memory: Memory, rules: Rules, graph: Graph, v: int) 
     for x in range(n):
         may_add = rules.arcs[v, x] != FORBIDDEN and scorer.cards[x] <= most_states
         graph.gains[v, x] = known[x] if may_add else -np.inf
-    others = np.empty(count, np.int64)
+    others = graph.parents[n]  # a spare row
     for i in range(count):
         smaller = key ^ memory.salts[parents[i], 1]
         at = smaller % np.uint64(len(memory.score_keys))

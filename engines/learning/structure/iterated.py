@@ -163,11 +163,9 @@ class _Search:
     def kick(self, effort: float) -> None:
         first, count = self.kicks, int(effort * max(_KICKS_PER_VARIABLE * self.n, _LEAST_KICKS))
         work, most_work = self.graph.work[0], effort * _MOST_WORK / self.goal.scorer.effort
-        while not self.clock.is_up():
-            done = max(
-                (self.kicks - first) / max(count, 1), (self.graph.work[0] - work) / most_work
-            )
-            if done >= 1 or not count:
+        while count and not self.clock.is_up():
+            done = max((self.kicks - first) / count, (self.graph.work[0] - work) / most_work)
+            if done >= 1:
                 break
             events.progress(_TASK, done)
             end = min(self.kicks + 1 + self.slice // 10, first + count)

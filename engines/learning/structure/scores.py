@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmio.core.arrays import Floats, Ints, Words
+from pgmio.core.jit import helper, inline, kernel
 from pgmio.data.dataset import Dataset
 from pgmio.engines.inference.network import offsets
-from pgmio.engines.jit import inline, kernel
 from pgmio.engines.learning.bits import count_ones, lowest_one
 from pgmio.engines.learning.rows import sparse_rows, state_totals
 
@@ -140,7 +140,7 @@ def _rising(n: float, prior: float) -> float:
     return math.lgamma(n + prior) - math.lgamma(prior) if n > 1e-9 else 0.0
 
 
-@kernel
+@helper
 def _add_terms(
     s: Scorer, total: float, counts: Floats, prior: float, sign: float, gains: Floats
 ) -> float:
@@ -163,7 +163,7 @@ def _add_terms(
     return sign * whole
 
 
-@kernel
+@helper
 def _count_cell(s: Scorer, mask: Words, counts: Floats, rows: Ints, sums: Words) -> float:
     """The weight of the rows in `mask`. Their columns are added to `counts`, if there are any."""
     dense, start, columns, weights = s.dense, s.start, s.columns, s.weights

@@ -1,0 +1,88 @@
+"""Family scores, and what the lambda score promises."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pgmio
+from pgmio.engines.learning.options import penalty_of
+from pgmio.engines.learning.rows import merged
+from pgmio.engines.learning.structure.scores import family_score, scorer_for
+from tests.learning.dags import all_dags
+from tests.support.builders import chest_clinic
+from tests.support.datasets import dataset, dependent_rows, plain_family_score, plain_score
+from tests.support.strategies import generators
+
+
+@given(generators, st.sampled_from(["none", "whole", "large", "fractions"]), st.booleans())
+def test_scores_and_gains_equal_plain_counting(rng, weighting, bdeu):
+    rows, cards = int(rng.integers(1, 700)), rng.choice([1, 2, 3, 40], 5, p=[0.1, 0.4, 0.4, 0.1])
+    codes = [rng.choice(card, rows, p=rng.dirichlet(np.ones(card))) for card in cards]
+    weights = {
+        "none": np.ones(rows),
+        "whole": rng.integers(1, 3, rows) * 1.0,
+        "large": rng.integers(1, 900, rows) * 1.0,
+        "fractions": rng.random(rows) + 0.01,
+    }[weighting]
+    data, costs = dataset(codes, cards, weights), {"penalty": 1.5 * (not bdeu), "prior": 2.0 * bdeu}
+    scorer, gains = scorer_for(merged(data))._replace(**costs), np.empty(5)
+    child, *others = rng.permutation(5).tolist()
+    parents = others[: rng.integers(4)]
+    expected = plain_family_score(data, child, parents, **costs)
+    for wanted in (gains, np.empty(0)):
+        score = family_score(scorer, child, np.array(parents, np.int64), wanted)
+        assert score == pytest.approx(expected, abs=1e-6)
+    for x in others[len(parents) :]:
+        larger = plain_family_score(data, child, [*parents, x], **costs)
+        assert gains[x] == pytest.approx(larger - expected, abs=1e-6)
+
+
+def test_merging_keeps_each_distinct_row_once_with_its_weight():
+    rows = merged(dataset([[0, 1, 0, -1, 0, -1], [1, 1, 1, 0, 0, 0]]))
+    assert (rows.codes.T.tolist(), rows.weights.tolist()) == (
+        [[0, 1], [1, 1], [-1, 0], [0, 0]],
+        [2, 1, 2, 1],
+    )
+
+
+def test_bic_and_aic_are_values_of_lambda():
+    assert penalty_of(2 / (2 + math.log(7337)), 7337) == pytest.approx(penalty_of("bic", 7337))
+    assert 1 / (1 + penalty_of("bic", 7337)) == pytest.approx(0.1835, abs=5e-5)
+    assert penalty_of(0.5, 7337) == penalty_of("aic", 7337) == 1
+
+
+def test_duplicating_the_rows_doubles_the_log_likelihood():
+    data = dependent_rows(np.random.default_rng(0))
+    twice = dataset(np.tile(data.codes, 2), data.cardinalities)
+    once, doubled = (
+        family_score(scorer_for(d), 3, np.array([0, 2]), np.empty(0)) for d in (data, twice)
+    )
+    assert doubled == pytest.approx(2 * once)
+
+
+@pytest.mark.parametrize("kind", ["bn", "nb", "pdg"])
+def test_no_model_passes_the_entropy_bound(kind):
+    table = pgmio.Engine(chest_clinic()).sample(500).to_pandas()
+    shares = table.value_counts(normalize=True).to_numpy()
+    bound = (shares[shares > 0] * np.log(shares[shares > 0])).sum()
+    model = pgmio.learn(
+        table, kind=kind, score=0.99, smoothing=0, **{"components": 4} if kind == "nb" else {}
+    )
+    assert bound - 0.2 < pgmio.Engine(model).score(table)["mean_log_likelihood"] <= bound + 1e-9
+
+
+def test_the_exact_best_network_never_shrinks_as_lambda_grows():
+    data = dependent_rows(np.random.default_rng(1), variables=3)
+    fits = [
+        (plain_score(data, dag), plain_score(data, dag) - plain_score(data, dag, 1))
+        for dag in all_dags(3)
+    ]
+    sizes = [
+        round(max(fits, key=lambda f: f[0] - penalty_of(x, 1) * f[1])[1])
+        for x in (0.01, 0.1, 0.5, 0.99)
+    ]
+    assert sizes == sorted(sizes)
+    assert sizes[0] < sizes[-1]
