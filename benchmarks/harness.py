@@ -1,10 +1,14 @@
 """What the benchmarks share: their arguments, timing, and tables in Markdown."""
 
 import argparse
+import os
 import statistics
+import subprocess
+import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 
 def parser(description, names):
@@ -25,6 +29,28 @@ def median_time(work, cases):
     """The median seconds of `work` over the cases, and all its results."""
     seconds, results = zip(*(timed(lambda case=case: work(case)) for case in cases), strict=True)
     return statistics.median(seconds), results
+
+
+class Run(NamedTuple):
+    output: str
+    seconds: float
+    peak: int  # bytes
+
+
+def run_process(*command):
+    """A whole process, which must succeed."""
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command, output)
+    return Run(output, time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def run_pgmio(*arguments):
+    return run_process(sys.executable, "-m", "pgmio", *arguments)
 
 
 def duration(seconds):
