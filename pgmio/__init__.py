@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pgmio.api.models import load as load
     from pgmio.api.models import save as save
     from pgmio.api.models import validate as validate
+    from pgmio.api.study import compare as compare
     from pgmio.core.errors import DataError as DataError
     from pgmio.core.errors import FileError as FileError
     from pgmio.core.errors import FormatError as FormatError
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "api.diff": ["diff"],
     "api.engine": ["Engine"],
+    "api.study": ["compare"],
     "api.info": ["info"],
     "api.learning": ["learn"],
     "api.models": ["convert", "from_dict", "load", "save", "validate"],

@@ -16,14 +16,13 @@ from pgmio.engines.learning.parameters import as_network, fit_tables
 from pgmio.engines.learning.rows import merged
 from pgmio.engines.learning.splits import hold_out, joined
 from pgmio.engines.learning.task import Fit, Task
-from pgmio.model import Model
+from pgmio.model import LANGUAGES, Model
 
 HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000
 _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 _PENALTY_STEP, _LEAST_PENALTY = 1.7, 0.15
 _TRIAL_EFFORT = 0.2
 _WITHIN_REACH = 0.05  # of the leader's log-likelihood: from further back a language is not tuned on
-_LANGUAGES = {"bn": "Bayesian network", "nb": "latent-class model", "pdg": "decision graph"}
 
 
 class Entrant(NamedTuple):
@@ -88,7 +87,7 @@ def _first_round(shared: tuple[Dataset, Judge], task: Task, kind: str) -> Entran
 
 
 def _second_round(entrant: Entrant, train: Dataset, judge: Judge, task: Task) -> Entrant:
-    events.progress(f"Tuning the {_LANGUAGES[entrant.kind]}")
+    events.progress(f"Tuning the {LANGUAGES[entrant.kind]}")
     if entrant.mixtures is not None:
         return _of_mixtures(tuned_mixture.averaged(entrant.mixtures, train, judge, task))
     with events.on_progress(None):
@@ -199,7 +198,7 @@ def _why(winner: Entrant, rival: Entrant, task: Task) -> str:
         if task.options.target is None
         else f"the held-out {task.options.target}"
     )
-    ours, theirs = _LANGUAGES[winner.kind], _LANGUAGES[rival.kind]
+    ours, theirs = LANGUAGES[winner.kind], LANGUAGES[rival.kind]
     figures = f"{lead:+.3f} a row in log-likelihood, standard error {error:.3f}"
     if not winner.verdict.beats(rival.verdict):
         return f"The {ours} predicts {what} as well as the {theirs} ({figures}), and is no larger."

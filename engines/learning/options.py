@@ -70,25 +70,25 @@ class LearnOptions:
     def __post_init__(self) -> None:
         checks: dict[str, Callable[[Any, str], Any]] = {
             "kind": _one_of(KINDS),
-            "max_size": _whole(0),
+            "max_size": whole_number(0),
             "score": _score,
             "penalty": _one_of(PENALTIES),
             "smoothing": _number(0, math.inf),
-            "folds": _whole(2),
+            "folds": whole_number(2),
             "time_limit": _number(0, math.inf),
             "search": _one_of(SEARCHES),
             "greediness": _number(0, 1),
-            "restarts": _whole(0),
+            "restarts": whole_number(0),
             "components": _components,
-            "max_parents": _whole(0),
+            "max_parents": whole_number(0),
             "require": _arcs,
             "forbid": _arcs,
             "tiers": _tiers,
-            "bootstrap": _whole(1),
+            "bootstrap": whole_number(1),
             "estimate": _one_of(ESTIMATES),
-            "passes": _whole(1),
+            "passes": whole_number(1),
             "prior_weight": _number(0, math.inf),
-            "seed": _whole(0),
+            "seed": whole_number(0),
         }
         for name, check in checks.items():
             if getattr(self, name) is not None:
@@ -167,7 +167,7 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[Any, str], str]:
     return check
 
 
-def _whole(least: int) -> Callable[[Any, str], int]:
+def whole_number(least: int) -> Callable[[Any, str], int]:
     def check(value: Any, where: str) -> int:
         whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
         if isinstance(value, bool) or not whole or not least <= value < 2**62:

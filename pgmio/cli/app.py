@@ -22,6 +22,7 @@ COMMANDS = (
     "predict",
     "score",
     "sample",
+    "compare",
     "convert",
     "diff",
     "validate",

@@ -12,13 +12,8 @@ from pgmio.cli.command import Result
 from pgmio.cli.options import ModelPath
 from pgmio.cli.terminal import bar, grid, probability, styled
 from pgmio.core.text import amount, plural
-from pgmio.model import DecisionGraph, LatentClass, Model
+from pgmio.model import LANGUAGES, DecisionGraph, LatentClass, Model
 
-KINDS = {
-    "bn": "Bayesian network",
-    "nb": "latent-class model",
-    "pdg": "probabilistic decision graph",
-}
 _VARIABLES_SHOWN, _CLASSES_SHOWN, _STATES_SHOWN, _ROWS_SHOWN = 80, 8, 6, 2_000
 
 
@@ -51,7 +46,7 @@ def info(
 
 
 def show_sizes(facts: dict[str, Any]) -> Iterator[Any]:
-    kind = KINDS[facts["kind"]]
+    kind = LANGUAGES[facts["kind"]]
     heading = f"{facts['name']}: a {kind}" if facts["name"] else f"A {kind}"
     parts = [plural(facts["variables"], "variable")]
     key, *nouns = {

@@ -7,14 +7,14 @@ import typer
 
 import pgmio
 from pgmio.cli.command import Result
-from pgmio.cli.info import KINDS, show_sizes, show_structure
+from pgmio.cli.info import show_sizes, show_structure
 from pgmio.cli.learn_options import GivenFiles, LearnFlags
 from pgmio.cli.options import DataPath, Resources, Seed, written_to
 from pgmio.cli.score import show_classification
 from pgmio.cli.table_options import ColumnFlags, ReadFlags, show_table_summary
 from pgmio.cli.terminal import bar, grid, styled
 from pgmio.core.text import amount, plural
-from pgmio.model import Model
+from pgmio.model import LANGUAGES, Model
 
 _VARIABLES_SHOWN, _ARCS_SHOWN, _LOSSES_SHOWN = 25, 60, 5
 _WEAK_ARC = 0.2
@@ -106,7 +106,7 @@ def _findings(model: Model, report: Mapping[str, Any]) -> Iterator[Any]:
         yield styled(f"Each language's best, on {plural(report['held_out_rows'], 'held-out row')}")
         rows = (
             [
-                KINDS[entry["kind"]],
+                LANGUAGES[entry["kind"]],
                 f"{entry['held_out']:.4f}",
                 amount(entry["effective_size"]),
                 styled(

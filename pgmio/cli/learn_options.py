@@ -39,7 +39,11 @@ class LearnFlags:
     time_limit: TimeLimit = None
     search: Annotated[
         str | None,
-        _flag(_STRUCTURE, "NAME", "auto, kes or tree; with --target also naive, tan or hgc."),
+        _flag(
+            _STRUCTURE,
+            "NAME",
+            "auto, kes or tree; with --target also naive, tan or hgc, which is then the default.",
+        ),
     ] = None
     greediness: Annotated[
         float | None, _flag(_STRUCTURE, "K", "KES's k, from 0 to 1. Default: 1, which is GES.")
@@ -73,7 +77,11 @@ class LearnFlags:
     ] = None
     estimate: Annotated[
         str | None,
-        _flag(_PARAMETERS, "fe|dfe|elr", "Counting, or with --target, fitting for the class."),
+        _flag(
+            _PARAMETERS,
+            "fe|dfe|elr",
+            "Counting, or fitting for --target. Default: dfe with naive, tan or hgc, else fe.",
+        ),
     ] = None
     passes: Annotated[
         int | None, _flag(_PARAMETERS, "N", "DFE's passes over the rows. Default: 4.")

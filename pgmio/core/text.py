@@ -68,3 +68,10 @@ def byte_size(size: float) -> str:
             return f"{size:.3g} {unit}"
         size /= 1000
     return f"{size:.3g} TB"
+
+
+def duration(seconds: float) -> str:
+    for unit, scale in (("s", 1), ("ms", 1e-3)):
+        if seconds >= scale:
+            return f"{seconds / scale:.{int(seconds < 10 * scale)}f} {unit}"
+    return f"{seconds * 1e6:.0f} µs"

@@ -6,4 +6,6 @@ from pgmio.model.decision_graph import DecisionGraph
 from pgmio.model.table import Table
 from pgmio.model.variable import Variable
 
-__all__ = ["BayesNet", "DecisionGraph", "LatentClass", "Model", "Table", "Variable"]
+LANGUAGES = {"bn": "Bayesian network", "nb": "latent-class model", "pdg": "decision graph"}
+
+__all__ = ["LANGUAGES", "BayesNet", "DecisionGraph", "LatentClass", "Model", "Table", "Variable"]
