@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pgmio.core.arrays import Ints
 
 _TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_MANY_ROWS, _FEW_WHOLES = 10_000, 126
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -41,6 +42,12 @@ def distinct(array: pa.Array) -> tuple[pa.Array, Ints]:
 
     A text may appear twice, or in no row.
     """
+    if pa.types.is_integer(array.type) and len(array) >= _MANY_ROWS and not array.null_count:
+        values = array.to_numpy()
+        low, high = values.min(), values.max()
+        if int(high) - int(low) < _FEW_WHOLES:  # then they are their own index, with no hashing
+            texts = pa.array([str(number) for number in range(int(low), int(high) + 1)])
+            return texts, np.subtract(values, low, dtype=np.int8, casting="unsafe")
     if not pa.types.is_dictionary(array.type):
         kind = array.type
         quick = pa.types.is_integer(kind) or kind in (pa.float64(), pa.large_string())
@@ -49,6 +56,14 @@ def distinct(array: pa.Array) -> tuple[pa.Array, Ints]:
     if index.null_count:
         index = index.cast(pa.int32()).fill_null(len(texts))
     return texts.fill_null("") if texts.null_count else texts, index.to_numpy()
+
+
+def looked_up(table: Ints, index: Ints) -> Ints:
+    """`table[index]`. Where that changes nothing, as for columns of codes, it is only a copy."""
+    used = table[: int(index.max(initial=0)) + 1]
+    if np.array_equal(used, np.arange(len(used))):
+        return index.astype(table.dtype)
+    return table.take(index)
 
 
 def raw_values(array: pa.Array, dtype: Any) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import FileError, TooLargeError
 from pgmio.core.text import byte_size, plural
-from pgmio.data.arrays import distinct
+from pgmio.data.arrays import distinct, looked_up
 from pgmio.data.source import HEADING, UNDECLARED, TableSource, decimal_of, mark_of
 from pgmio.data.weights import row_weights
 
@@ -93,7 +93,7 @@ class RawColumn:
         merged = pa.concat_arrays(parts).dictionary_encode()
         moved = merged.indices.to_numpy().astype(_index_type(len(merged.dictionary)))
         starts = np.cumsum([0] + [len(texts) + 1 for texts, _ in pieces])
-        indexes = [moved[at:].take(index) for at, (_, index) in zip(starts, pieces, strict=False)]
+        indexes = [looked_up(moved[at:], own) for at, (_, own) in zip(starts, pieces, strict=False)]
         return merged.dictionary, np.concatenate(indexes)
 
     def release(self) -> None:

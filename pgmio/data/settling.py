@@ -11,6 +11,7 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import DataError, OptionError
 from pgmio.core.text import listing, quote, shortest
 from pgmio.data import binning, cells
+from pgmio.data.arrays import looked_up
 from pgmio.data.column import Column
 from pgmio.data.dataset import UNOBSERVED, code_type
 from pgmio.data.judging import is_key
@@ -187,7 +188,7 @@ def _row_codes(column: Column, variable: Variable, codes: Ints) -> Ints:
     """Each row's code, from each text's."""
     codes[column.empty] = UNOBSERVED if variable.missing is None else len(variable.states) - 1
     narrow: Ints = np.asarray(codes, code_type(len(variable.states)))
-    return narrow.take(column.index)
+    return looked_up(narrow, column.index)
 
 
 def check_decimal_mark(column: Column) -> None:
