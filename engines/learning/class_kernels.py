@@ -1,15 +1,25 @@
-"""Kernels for `discriminative`. See `Layout` and `Cases` there for the arrays."""
+"""Kernels for DFE and ELR. See `Layout` and `Cases` in `class_rows` for the arrays."""
 
 import math
 
 import numpy as np
 
-from pgmio.core.arrays import Floats, Ints
+from pgmio.core.arrays import Floats, Ints, Words
+from pgmio.core.jit import kernel
 from pgmio.engines.inference.network import Families
-from pgmio.engines.jit import kernel
 
 _BLOCK = 256
-_SAFE_FACTORS = 16  # this many counts can be multiplied without overflow or underflow
+_TINY = 1e-150
+
+
+@kernel
+def add_hashes(codes: Ints, factors: Words, hashes: Words) -> None:
+    for first in range(0, len(hashes), 8 * _BLOCK):
+        own = hashes[first : first + 8 * _BLOCK]
+        for v in range(len(codes)):
+            column, factor = codes[v, first : first + 8 * _BLOCK], factors[v]
+            for i in range(len(own)):
+                own[i] += np.uint64(np.uint32(column[i] + 1)) * factor
 
 
 @kernel
@@ -52,27 +62,37 @@ def dfe_pass(
     classes: Ints,
     weights: Floats,
     states: int,
+    factors: int,
     strides: Ints,
     row_of: Ints,
     counts: Floats,
     totals: Floats,
 ) -> None:
-    """`counts` and their rows' `totals` include the smoothing. No logarithm is taken."""
-    p, n = np.empty(states), len(strides)
+    """`counts` and their rows' `totals` include the smoothing.
+
+    Any `factors` probabilities have a product above _TINY. A class's probability is kept as
+    `p * _TINY ** depths`, so that no number of columns makes it underflow, and no log is taken.
+    """
+    p, depths, n = np.empty(states), np.empty(states, np.int64), len(strides)
     for row in range(len(cells)):
+        least = n
         for c in range(states):
-            p[c] = 1.0
-        whole = 1.0
-        for first in range(0, n, _SAFE_FACTORS):
-            scale, whole = 1 / whole, 0.0
-            for c in range(states):
+            product, depth = 1.0, 0
+            for first in range(0, n, factors):
                 above = below = 1.0
-                for v in range(np.uint64(first), np.uint64(min(first + _SAFE_FACTORS, n))):
+                for v in range(np.uint64(first), np.uint64(min(first + factors, n))):
                     if cells[row, v]:
                         cell = np.uint64(cells[row, v] + c * strides[v])
                         above, below = above * counts[cell], below * totals[np.uint32(row_of[cell])]
-                p[c] *= scale * above / below
-                whole += p[c]
+                product *= above / below
+                if product < _TINY:
+                    product, depth = product / _TINY, depth + 1
+            p[c], depths[c], least = product, depth, min(least, depth)
+        whole = 0.0
+        for c in range(states):
+            if depths[c] > least:
+                p[c] *= _TINY if depths[c] == least + 1 else 0.0
+            whole += p[c]
         loss = weights[row] * (1 - p[classes[row]] / whole)
         for v in range(n):
             if cells[row, v]:
