@@ -48,8 +48,15 @@ class CircuitSolver:
             return NumpyExecutor(self.circuit, self.parameters)
         return self._compiled
 
+    def _indicators_of(self, variable: int) -> Ints:
+        return np.flatnonzero(self.circuit.indicators[:, 0] == variable)
+
     def joint(self, evidence: Evidence, variables: Sequence[int]) -> tuple[float, Floats]:
-        """Each configuration of the variables is one row, on top of the evidence."""
+        """One variable takes one pass. Each joint state of more is a row on top of the evidence."""
+        if len(variables) < 2:
+            wanted = self._indicators_of(variables[0]) if variables else np.empty(0, np.int64)
+            log_p, p = self._executor(1).run(evidence.codes[:, None], evidence.likelihoods, wanted)
+            return log_p.item(), p[:, 0] / (p.sum() or 1) if variables else np.ones(())
         shape = self._cards[list(variables)].tolist()
         size = math.prod(shape)
         self._resources.require(size * 24, f"the variables have {amount(size)} joint states")
@@ -57,8 +64,7 @@ class CircuitSolver:
         for start in range(0, size, step):
             rows = np.arange(start, min(start + step, size))
             codes = np.repeat(evidence.codes[:, None], len(rows), axis=1)
-            if variables:
-                codes[list(variables)] = np.unravel_index(rows, shape)
+            codes[list(variables)] = np.unravel_index(rows, shape)
             logs[rows] = self._executor(size).run(codes, evidence.likelihoods)[0]
         top = float(logs.max())
         if top == -np.inf:
@@ -93,7 +99,7 @@ class CircuitSolver:
     def predict(self, codes: Ints, target: int) -> Floats:
         if self._cards[target] == 1:
             return (self.log_prob(codes) > -np.inf).astype(np.float64)[:, None]
-        wanted = np.flatnonzero(self.circuit.indicators[:, 0] == target)
+        wanted = self._indicators_of(target)
         posteriors = self._compiled.run(codes, self._ones, wanted)[1]
         return np.ascontiguousarray((posteriors / np.maximum(posteriors.sum(axis=0), 0.5)).T)
 

@@ -12,7 +12,7 @@ from pgmio.engines.inference.circuit import Circuit
 from pgmio.engines.inference.numbers import LANES, Numbers, allocate, number_type
 from pgmio.engines.inference.resources import Resources
 
-_NO_STATES, _NO_COUNTS = np.empty(0, np.int64), np.empty(0)
+_NO_STATES, _NO_COUNTS, _ONE_CASE = np.empty(0, np.int64), np.empty(0), np.ones(1)
 _CHUNK_ENTRIES = 8_000_000  # rows x entries: a few milliseconds of work
 _LEAST_CHUNK, _MOST_CHUNK = 16 * LANES, 256 * LANES
 
@@ -35,7 +35,30 @@ class Executor:
         self, codes: Ints, likelihoods: Floats, wanted: Ints = _NO_STATES
     ) -> tuple[Floats, Floats]:
         """Each row's log-probability, and the `wanted` indicators' posteriors (wanted x rows)."""
+        if codes.shape[1] == 1:
+            return self._one_row(codes, likelihoods, wanted)
         log_p, posteriors, _ = self._run(codes, likelihoods, wanted, None)
+        return log_p, posteriors
+
+    def _one_row(self, codes: Ints, likelihoods: Floats, wanted: Ints) -> tuple[Floats, Floats]:
+        """Without chunks and padding, which would be most of a small question's time."""
+        log_p, posteriors, slots = np.empty(1), np.empty((len(wanted), 1)), self.circuit.slots
+        model = self.circuit, self.parameters, likelihoods, np.ascontiguousarray(codes, np.int32)
+        for wide in (False, True):
+            values = self._allocate(1, wide, copies=2)
+            kernels.run(
+                *model,
+                values[:slots],
+                values[slots:],
+                0,
+                log_p,
+                wanted,
+                posteriors,
+                _ONE_CASE,
+                _NO_COUNTS,
+            )
+            if log_p[0] > -np.inf:
+                break
         return log_p, posteriors
 
     def expected_counts(
@@ -150,6 +173,8 @@ class Executor:
 
     def _allocate(self, lanes: int, wide: bool, copies: int) -> Numbers:
         count = self.circuit.slots * copies
-        cause = f"the model's circuit has {amount(len(self.circuit.entries))} entries"
-        self.resources.require(count * number_type(lanes, wide).itemsize, cause)
+        if (size := count * number_type(lanes, wide).itemsize) > self.resources.memory:
+            self.resources.require(
+                size, f"the model's circuit has {amount(len(self.circuit.entries))} entries"
+            )
         return allocate(count, lanes, wide)

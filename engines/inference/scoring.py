@@ -45,6 +45,14 @@ class Tally:
             self._confusion, (classes, posteriors.argmax(axis=1)), weights * posteriors.any(axis=1)
         )
 
+    def add(self, other: "Tally") -> None:
+        self._rows += other._rows
+        self._impossible += other._impossible
+        self._log_likelihood += other._log_likelihood
+        self._classified += other._classified
+        self._log_loss += other._log_loss
+        self._confusion += other._confusion
+
     def summary(self) -> dict[str, Any]:
         possible = self._rows - self._impossible
         mean = float(self._log_likelihood / possible) if possible else -np.inf

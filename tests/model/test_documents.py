@@ -1,0 +1,231 @@
+"""The document in JSON and XML, judged by the published schemas through other libraries."""
+
+import copy
+import gzip
+import json
+import math
+import re
+
+import jsonschema
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import etree
+
+import pgmio
+from pgmio.schemas import json_text, xml_text
+from pgmio.schemas.shape import misfits
+from tests.support.builders import chest_clinic, parity
+from tests.support.places import ROOT, SAMPLES
+from tests.support.strategies import generators, models
+
+SCHEMA = json.loads((ROOT / "schemas/v1/model.schema.json").read_bytes())
+JUDGE = jsonschema.Draft202012Validator(SCHEMA)
+XSD = etree.XMLSchema(etree.parse(ROOT / "schemas/v1/model.xsd"))
+
+GARDEN = """{
+  "format": "pgmio", "version": 1, "kind": "bn", "name": "garden",
+  "variables": [
+    {"name": "rain", "states": ["no", "yes"]},
+    {"name": "heat", "states": ["cool", "mild", "hot"], "cuts": [12.5, 24]}
+  ],
+  "tables": [
+    {"variable": "rain", "parents": [], "rows": [
+      {"given": [], "p": [0.8, 0.2]}
+    ]},
+    {"variable": "heat", "parents": ["rain"], "rows": [
+      {"given": ["no"], "p": [0.2, 0.5, 0.3]},
+      {"given": ["yes"], "p": [0.5, 0.4, 0.1], "count": 40}
+    ]}
+  ]
+}
+"""
+
+
+def test_the_published_schema_is_a_schema():
+    assert jsonschema.Draft202012Validator(JUDGE.META_SCHEMA).is_valid(SCHEMA)
+
+
+@settings(max_examples=100)
+@given(models(decorated=True))
+def test_a_model_survives_both_forms_exactly_and_they_fit_their_schemas(model):
+    as_json, as_xml = json_text.write(model), xml_text.write(model)
+    assert json.loads(as_json) == model.to_dict()
+    JUDGE.validate(json.loads(as_json))
+    XSD.assertValid(etree.fromstring(as_xml))
+    for read in (json_text.read(as_json), xml_text.read(as_xml)):
+        assert read == model
+        assert (json_text.write(read), xml_text.write(read)) == (as_json, as_xml)
+
+
+def test_writing_is_canonical_whatever_the_order_of_rows_and_tables():
+    document = json.loads(GARDEN)
+    document["tables"].reverse()
+    document["tables"][0]["rows"].reverse()
+    assert json_text.write(pgmio.from_dict(document)).decode() == GARDEN
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.json")), ids=lambda path: path.name)
+def test_the_samples_are_canonical(path):
+    assert json_text.write(pgmio.load(path)) == path.read_bytes()
+
+
+def places_in(value):
+    """Every (container, key) of a document."""
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    return [place for key in keys for place in [(value, key), *places_in(value[key])]]
+
+
+WRONG = [
+    None,
+    True,
+    "",
+    "x",
+    "\n",
+    -1,
+    0,
+    2,
+    0.5,
+    10**400,
+    [],
+    {},
+    [[]],
+    ["x"],
+    [0.5],
+    {"x": 1},
+    "pdg",
+    "nb",
+]
+
+
+@settings(max_examples=400)
+@given(models(most=3, decorated=True), generators, st.integers(1, 3))
+def test_the_quick_check_refuses_exactly_what_the_published_schema_does(model, rng, changes):
+    document = model.to_dict()
+    for _ in range(changes):
+        places = places_in(document)
+        container, key = places[rng.integers(len(places))]
+        wrong, how = copy.deepcopy(WRONG[rng.integers(len(WRONG))]), rng.random()
+        if how < 0.2:
+            del container[key]
+        else:
+            container["extra" if how < 0.3 and isinstance(container, dict) else key] = wrong
+    before = copy.deepcopy(document)
+    assert bool(misfits(document)) != JUDGE.is_valid(document)
+    assert pgmio.validate(document) or JUDGE.is_valid(document)
+    assert document == before
+
+
+def test_all_faults_come_together_each_with_its_place():
+    document = chest_clinic().to_dict()
+    document["colour"] = "red"
+    document["variables"][0]["cuts"] = [1, 2]
+    document["tables"][1]["rows"][0]["p"] = [0.5, "half"]
+    document["tables"][2]["rows"][1]["p"] = [0.5, 0.4]
+    document["tables"][3]["rows"][0]["given"] = ["yess"]
+    document["tables"][4]["rows"][0]["p"] = [1]
+    document["tables"][0].update(
+        parents=["xray"], rows=[{"given": [s], "p": [1, 0]} for s in ("yes", "no")]
+    )
+    del document["tables"][7]["rows"][2]
+    assert {(fault.code, fault.where) for fault in pgmio.validate(document)} == {
+        ("unknown-key", "colour"),
+        ("wrong-length", 'variable "asia", cuts'),
+        ("wrong-type", 'tables[1].rows[0].p[1] (variable "smoke")'),
+        ("bad-sum", 'table "tub", row (asia=no)'),
+        ("unknown-state", 'table "lung", rows[0]'),
+        ("missing-row", 'table "lung", row (smoke=yes)'),
+        ("wrong-length", 'table "bronc", row (smoke=yes)'),
+        ("missing-row", 'table "dysp", row (bronc=no, either=yes)'),
+        ("cycle", 'variable "asia"'),
+    }
+
+
+def test_a_decision_graphs_faults_name_the_node():
+    document = parity(4).to_dict()
+    document["forest"][0]["nodes"][0]["next"]["b1"] = [0, 0]
+    document["forest"][2]["nodes"][1]["next"]["b3"] = [0, 7]
+    assert {(fault.code, fault.where) for fault in pgmio.validate(document)} == {
+        ("unreachable-node", 'variable "b1", node 1'),
+        ("bad-next", 'variable "b2", node 1'),
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"count": 40', '"count": 40, "count": 41', 'repeats the key "count"'),
+        ("0.8, 0.2", "NaN, 0.2", "finite"),
+        ('"count": 40', '"count": NaN', "finite"),
+        ('"count": 40', '"count": Infinity', "finite"),
+        ("12.5, 24", "12.5, 1e999", "finite"),
+        ('"name": "garden"', '"meta": {"x": NaN}', "not a JSON value"),
+        ('"name": "garden"', '"name": "\\ud800"', "control character"),
+        ("0.8, 0.2", "0.8, 0.200002", "sum to 1.000002"),
+        ('"version": 1', '"version": 2, "novelty": true', "upgrade pgmio"),
+        ('["no", "yes"]},', '["no", "yes"]}', "line 5, column 5"),
+        ('"given": ["yes"]', '"given": ["no"]', "appears twice"),
+    ],
+)
+def test_what_json_allows_and_a_document_does_not(tmp_path, old, new, words):
+    (tmp_path / "m.json").write_text(GARDEN.replace(old, new))
+    with pytest.raises(pgmio.PgmioError, match=re.escape(words)):
+        pgmio.load(tmp_path / "m.json")
+
+
+def test_a_row_within_the_tolerance_is_stored_as_written():
+    model = json_text.read(GARDEN.replace("0.8, 0.2", "0.8, 0.200001").encode())
+    assert model.table("rain")["yes"] == 0.200001
+
+
+def test_xml_faults_give_their_line_beside_those_of_meaning():
+    text = xml_text.write(json_text.read(GARDEN.encode())).decode()
+    with pytest.raises(pgmio.ModelError) as caught:
+        xml_text.read(
+            text.replace("<cuts>", "<colour/><cuts>").replace("0.8 0.2", "0.8 0.3").encode()
+        )
+    assert [(fault.code, fault.where) for fault in caught.value.faults] == [
+        ("schema", "line 11"),
+        ("bad-sum", 'table "rain"'),
+    ]
+
+
+@pytest.mark.parametrize("name", ["m.json.gz", "m.xml.gz"])
+def test_gzip_is_canonical_and_content_decides_the_format(tmp_path, name):
+    pgmio.save(chest_clinic(), tmp_path / name)
+    packed = (tmp_path / name).read_bytes()
+    assert packed[4:8] == bytes(4)  # no time stamp
+    (tmp_path / "misnamed.bif").write_bytes(gzip.decompress(packed))
+    assert pgmio.load(tmp_path / name) == pgmio.load(tmp_path / "misnamed.bif") == chest_clinic()
+
+
+def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "m.json").write_text("old")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(pgmio.FileError, match="the disk is full"):
+        pgmio.save(chest_clinic(), path)
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_saving_keeps_a_files_permissions_and_links(tmp_path):
+    (real := tmp_path / "real.json").touch(0o600)
+    (tmp_path / "link.json").symlink_to(real)
+    pgmio.save(chest_clinic(), tmp_path / "link.json")
+    assert (real.stat().st_mode & 0o777, pgmio.load(real)) == (0o600, chest_clinic())
+
+
+def test_a_tiny_document_cannot_declare_a_huge_table():
+    names = [f"x{i}" for i in range(50)]
+    document = json.loads(GARDEN) | {
+        "variables": [{"name": name, "states": ["a", "b"]} for name in names]
+    }
+    document["tables"] = [
+        {"variable": "x0", "parents": names[1:], "rows": [{"given": [], "p": [1]}]}
+    ]
+    with pytest.raises(pgmio.TooLargeError, match=f"{math.pow(2, 50):.2e}".replace("+", r"\+")):
+        pgmio.from_dict(document)
