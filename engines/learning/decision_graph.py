@@ -8,12 +8,13 @@ import numpy as np
 from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.data.dataset import Dataset
+from pgmio.data.partitions import Lazy
 from pgmio.engines.inference import full_circuit
 from pgmio.engines.learning.completion import with_completions
 from pgmio.engines.learning.graphs.draft import MOST_CLUSTERED, Draft, Forest, Prices
 from pgmio.engines.learning.graphs.forests import forests_from, given_forest
 from pgmio.engines.learning.options import penalty_of
-from pgmio.engines.learning.parameters import normalised, run_em
+from pgmio.engines.learning.parameters import normalised, resources_for, run_em
 from pgmio.engines.learning.rows import merged
 from pgmio.engines.learning.task import Fit, Task
 from pgmio.model import DecisionGraph
@@ -43,6 +44,7 @@ def learn_decision_graph(data: Dataset, task: Task) -> Fit:
 
 def find_wiring(data: Dataset, task: Task) -> tuple[Wiring, list[Floats]]:
     """The graph, and the rows' counts at its nodes."""
+    data = data.standing_for(None)
     names, cards = [variable.name for variable in data.variables], data.cardinalities
     given = None if task.structure is None else given_forest(names, task.structure)
     apart = Forest([-1] * len(names), range(len(names)))
@@ -132,6 +134,8 @@ def fitted(
     """Each node is smoothed towards its variable's own frequencies."""
     names, parents = [variable.name for variable in data.variables], wiring.forest.parents
     inner = [v for v, parent in enumerate(parents) if parent >= 0]
+    if data.elsewhere is not None and data.elsewhere.complete:
+        counts = list(data.elsewhere.parts.sum(_counts, 1.0, wiring))
     priors = [
         np.broadcast_to(normalised(own.sum(axis=0) + 1) * own.shape[1] * smoothing, own.shape)
         for own in counts
@@ -148,8 +152,8 @@ def fitted(
         )
 
     tables = [normalised(own + prior) for own, prior in zip(counts, priors, strict=True)]
-    if not data.complete:
-        tables = run_em(
-            merged(data), full_circuit(model_with(tables), task.resources), tables, priors, task
-        ).p
+    if not data.whole.complete:
+        rows = data.whole.derived(merged)
+        counter = Lazy(full_circuit, model_with(tables), resources_for(rows, task.resources))
+        tables = run_em(rows, counter, tables, priors, task).p
     return model_with(tables)

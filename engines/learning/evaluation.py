@@ -7,10 +7,12 @@ import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
 from pgmio.data.dataset import UNOBSERVED, Dataset
+from pgmio.data.partitions import Lazy
 from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.parameters import log_likelihood_of
-from pgmio.engines.learning.rows import family_counts, merged
+from pgmio.engines.inference.solver import Solver
+from pgmio.engines.learning.parameters import log_likelihood_of, resources_for
+from pgmio.engines.learning.rows import counts_of_families, merged
 from pgmio.engines.learning.splits import joined
 from pgmio.model import BayesNet, LatentClass, Model
 
@@ -31,16 +33,21 @@ def row_log_probs(model: Model, data: Dataset, resources: Resources) -> Floats:
 
 
 def log_likelihood(model: Model, data: Dataset, resources: Resources) -> float:
-    if isinstance(model, BayesNet) and not isinstance(model, LatentClass) and data.complete:
+    """Of all the rows that `data` stands for."""
+    whole = data.whole
+    if isinstance(model, BayesNet) and not isinstance(model, LatentClass) and whole.complete:
         index = {variable.name: v for v, variable in enumerate(data.variables)}
-        families = {n: [index[u] for u in (*model.parents(n), n)] for n in model.variables}
+        families = [[index[u] for u in (*model.parents(n), n)] for n in model.variables]
+        counts = zip(model.variables, whole.parts.sum(counts_of_families, families), strict=True)
         with np.errstate(divide="ignore"):
-            return sum(
-                log_likelihood_of(family_counts(data, f), model.table(n).p)
-                for n, f in families.items()
-            )
-    rows = merged(data)
-    return float((row_log_probs(model, rows, resources) * rows.weights).sum())
+            return sum(log_likelihood_of(own, model.table(name).p) for name, own in counts)
+    solver = Lazy(solver_for, model, resources_for(whole, resources))
+    return float(whole.parts.sum(_log_likelihood, whole.parts.kept((model, solver)))[0])
+
+
+def _log_likelihood(data: Dataset, shared: tuple[Model, Lazy[Solver]]) -> tuple[float]:
+    (model, solver), rows = shared, merged(data)
+    return (float((solver.value.log_prob(codes_for(model, rows)) * rows.weights).sum()),)
 
 
 def mean_and_error(values: Floats, weights: Floats) -> tuple[float, float]:

@@ -32,7 +32,7 @@ def learn_latent_class(data: Dataset, task: Task) -> Fit:
     """The score chooses the size, or else held-out rows do."""
     options, valid, rows = task.options, task.valid, MixtureRows(data)
     smoothing = SMOOTHING if options.smoothing is None else options.smoothing
-    penalty = penalty_of(options.score, data.total)
+    penalty = penalty_of(options.score, rows.cases)
     held_out = None if valid is None else MixtureRows(valid)
     table: list[dict[str, Any]] = []
     best, best_value, worse = None, -math.inf, 0
@@ -94,8 +94,12 @@ def _best_of_size(rows: MixtureRows, smaller: Run, size: int, smoothing: float, 
         else task.options.restarts
     )
 
+    if not len(smaller.expected.log_p):
+        here = rows.expect(smaller.mixture, task.resources.threads, counting=False)
+        smaller = smaller._replace(expected=here)
     runs = task.spread(_short_run, (rows, smaller, size, smoothing), range(2 + restarts))
     best = max(filter(None, runs), key=lambda run: run.objective)
+    affordable *= rows.share
     best, rng, failed = rows.em(best.mixture, smoothing, task), task.generator(size), 0
     for _ in range(int(min(affordable, size))):
         if failed == _FAILED_MOVES or task.clock.is_up():
@@ -127,7 +131,7 @@ def _entry(rows: MixtureRows, run: Run) -> dict[str, Any]:
 
     `entropy` is 1 when every row's class is certain, and 0 when the classes cannot be told apart.
     """
-    size, cases, fit = len(run.mixture.weights), rows.data.total, run.expected.log_likelihood
+    size, cases, fit = len(run.mixture.weights), rows.cases, run.expected.log_likelihood
     parameters = size * (len(rows.totals) - len(rows.cards) + 1) - 1
     return {
         "components": size,
@@ -162,11 +166,11 @@ def as_latent_class(rows: MixtureRows, mixture: Mixture, counts: Floats | None) 
         name += "_"
     latent = Variable(name, [f"c{k + 1}" for k in range(len(order))], latent=True)
     weights = np.maximum(mixture.weights[order], 0)
-    tables, cases = {name: weights / weights.sum()}, {name: np.array(rows.data.total)}
+    tables, cases = {name: weights / weights.sum()}, {name: np.array(rows.cases)}
     for v, variable in enumerate(variables):
         own = slice(*rows.state_at[v : v + 2])
         tables[variable.name] = np.where(mixture.p[own] > 1e-290, mixture.p[own], 0).T[order]
         cases[variable.name] = (
-            weights * rows.data.total if counts is None else counts[own].sum(axis=0)[order]
+            weights * rows.cases if counts is None else counts[own].sum(axis=0)[order]
         )
     return LatentClass([latent, *variables], tables, counts=cases)

@@ -38,8 +38,9 @@ def learner_for(kind: str, task: Task) -> Learner:
 def fit_report(fit: Fit, data: Dataset, task: Task) -> dict[str, Any]:
     """`bic` is the log-likelihood less half the log of the cases for each free parameter."""
     total = log_likelihood(fit.model, data, task.resources)
-    bic = total - math.log(data.total) / 2 * fit.model.parameters
-    figures = {"mean_log_likelihood": total / data.total, "bic": bic}
+    cases = data.whole.total
+    bic = total - math.log(cases) / 2 * fit.model.parameters
+    figures = {"mean_log_likelihood": total / cases, "bic": bic}
     if task.clock.was_reached:
         events.warn(
             "time-limit", "--time-limit", "the time ran out, so this is the best model so far"

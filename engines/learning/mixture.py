@@ -5,7 +5,8 @@ cells that are not in their commonest state, and most tables have few of those.
 """
 
 import math
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.core.jit import kernel
 from pgmio.core.machine import in_parallel
 from pgmio.data.dataset import Dataset
+from pgmio.data.partitions import Partitions
 from pgmio.engines.inference.arithmetic import (
     exp_of,
     larger,
@@ -33,6 +35,7 @@ from pgmio.engines.learning.task import Task
 _TINY = 1e-300
 _NEGLIGIBLE = 1e-12  # a row's share in sixteen components that is not worth counting
 _CHUNK_WORK, _MOST_CHUNKS = 20_000_000, 8
+_ROUND_TRIP_WORK = 3e7  # an iteration that is quicker than this is not worth sending to workers
 
 
 class Mixture(NamedTuple):
@@ -43,7 +46,10 @@ class Mixture(NamedTuple):
 
 
 class Expectation(NamedTuple):
-    """entropy: of the rows' components, summed. sizes, counts: shaped like a mixture's fields."""
+    """entropy: of the rows' components, summed. sizes, counts: shaped like a mixture's fields.
+
+    log_p: for each row; empty if the rows are on a cluster.
+    """
 
     log_p: Floats
     log_likelihood: float
@@ -65,9 +71,14 @@ class Run(NamedTuple):
 
 
 class MixtureRows:
-    """A table's distinct rows. Each state has a column, then each variable's empty cell."""
+    """A table's distinct rows. Each state has a column, then each variable's empty cell.
+
+    share: how much of the table these rows are. `em` fits all of it, even from a sample.
+    """
 
     def __init__(self, data: Dataset, merge: bool = True) -> None:
+        self._elsewhere = data.elsewhere
+        self.share = len(data) / data.elsewhere.rows if data.elsewhere else 1.0
         self.data = data = merged(data) if merge else data
         self.cards, self.state_at = data.cardinalities, offsets(data.cardinalities)
         totals, states = state_totals(data), self.state_at[-1]
@@ -81,6 +92,25 @@ class MixtureRows:
             [np.where(own == c, -1, own) for own, c in zip(column_of, self.commonest, strict=True)],
         )
         self.marginals = self.normalised(self.totals[:, None] + 0.5)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """In another process, these rows stand for themselves alone."""
+        return {**vars(self), "_elsewhere": None, "share": 1.0, "_partitions": None}
+
+    @property
+    def cases(self) -> float:
+        """Of all the rows that `em` fits."""
+        return (self._elsewhere or self.data).total
+
+    @cached_property
+    def _partitions(self) -> Partitions | None:
+        return self._elsewhere.parts.derived(MixtureRows) if self._elsewhere else None
+
+    def _expect_of_all(self, mixture: Mixture, threads: int) -> Expectation:
+        far = self.share < 1 or self.work(len(mixture.weights)) > _ROUND_TRIP_WORK
+        if far and (parts := self._partitions) is not None:
+            return Expectation(np.empty(0), *parts.sum(_sums, mixture, parts.threads(threads)))
+        return self.expect(mixture, threads)
 
     def work(self, components: int) -> float:
         """Roughly the nanoseconds of one iteration."""
@@ -143,14 +173,18 @@ class MixtureRows:
         """At least one iteration, so that the result is fitted and smoothed."""
         objectives: list[float] = []
         while True:
-            expected = self.expect(mixture, task.resources.threads)
+            expected = self._expect_of_all(mixture, task.resources.threads)
             log_prior = smoothing * np.log(np.maximum(mixture.p, _TINY)).sum()
             objectives.append(expected.log_likelihood + float(log_prior))
             if len(objectives) > 1:
-                settled = objectives[-1] - objectives[-2] < converged * self.data.total
+                settled = objectives[-1] - objectives[-2] < converged * self.cases
                 if settled or len(objectives) > iterations or task.clock.is_up():
                     return Run(mixture, expected, objectives)
             mixture = self.maximise(expected, smoothing)
+
+
+def _sums(rows: MixtureRows, mixture: Mixture, threads: int) -> tuple[Any, ...]:
+    return rows.expect(mixture, threads)[1:]
 
 
 def _lanes(rows: int, blocks: int) -> tuple[Numbers, Floats]:

@@ -25,7 +25,7 @@ from pgmio.model.table import table_shape
 SMOOTHING, CLASSIFIER_SMOOTHING = 0.5, 1.0
 _BDEU_CASES = 1.0
 # The pair that does best in the reproduction; see docs/classifiers.md.
-_CLASSIFIER = {"search": "tan", "estimate": "dfe"}
+_CLASSIFIER = {"search": "hgc", "estimate": "dfe"}
 # When cells are priced, an arc inside a clique would be free, so parameters keep part of theirs.
 _PARAMETER_SHARE = 0.5
 
@@ -50,29 +50,25 @@ def learn_network(data: Dataset, task: Task) -> Fit:
 
 
 def with_defaults(task: Task) -> Task:
+    """A graph that is built around the class is fitted to it, and any other is counted."""
     options = task.options
     defaults: dict[str, Any] = {"search": "auto", "estimate": "fe", "smoothing": SMOOTHING}
-    if options.target is not None:
-        defaults["smoothing"] = CLASSIFIER_SMOOTHING
-        steered = (
-            options.score
-            or options.penalty
-            or options.restarts
-            or options.require
-            or options.forbid
-            or options.tiers
-        )
-        if options.search is None and task.structure is None and not steered:
-            defaults.update(_CLASSIFIER)
-        elif options.search in CLASSIFIER_SEARCHES or options.passes:
-            defaults["estimate"] = "dfe" if options.passes else _CLASSIFIER["estimate"]
     if task.structure is not None:
         defaults["search"] = None
+    elif options.target is not None and not (options.require or options.forbid or options.tiers):
+        defaults["search"] = _CLASSIFIER["search"]
+    if options.target is not None:
+        defaults["smoothing"] = CLASSIFIER_SMOOTHING
+    if (options.search or defaults["search"]) in CLASSIFIER_SEARCHES:
+        defaults["estimate"] = _CLASSIFIER["estimate"]
+    if options.passes:
+        defaults["estimate"] = "dfe"
     return task.with_options(**{k: v for k, v in defaults.items() if getattr(options, k) is None})
 
 
 def find_graph(data: Dataset, task: Task) -> Found:
     """The graph, with an elimination order that keeps it within the budget."""
+    data = data.standing_for(None)  # a search asks too many small questions to send them away
     if task.structure is not None:
         index = {variable.name: v for v, variable in enumerate(data.variables)}
         given = [[index[parent] for parent in task.structure.get(name, ())] for name in index]

@@ -98,6 +98,15 @@ def family_counts(data: Dataset, family: Sequence[int]) -> Floats:
     return counts
 
 
+def counts_of_families(data: Dataset, families: Sequence[Sequence[int]]) -> list[Floats]:
+    return [family_counts(data, family) for family in families]
+
+
+def observed_variables(data: Dataset) -> tuple[Ints]:
+    """1 for each variable that some row observes, in a form that adds up over partitions."""
+    return ((data.codes.max(axis=1) >= 0).astype(np.int64),)
+
+
 @kernel
 def _add_family(codes: Ints, weights: Floats, cards: Ints, members: Ints, counts: Floats) -> None:
     """A block of rows at a time, so that finding their cells is vectorised."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -41,6 +41,15 @@ class Clock:
         """A clock for this fraction of the time that is left."""
         return Clock(max(self._end - time.monotonic(), 0) * fraction, self)
 
+    @property
+    def seconds_left(self) -> float:
+        own = self._end - time.monotonic()
+        return own if self._within is None else min(own, self._within.seconds_left)
+
+    def note_reached(self) -> None:
+        """Record that the limit has cut work short in another process."""
+        self._reached.set()
+
     def stop(self) -> None:
         self._end = -math.inf
 
@@ -48,6 +57,14 @@ class Clock:
     def was_reached(self) -> bool:
         """Whether the limit has cut any work short."""
         return self._reached.is_set()
+
+
+class Workers(Protocol):
+    """Other processes, which take the jobs of `Task.spread`."""
+
+    def spread(
+        self, work: Callable[[S, "Task", T], R], shared: S, task: "Task", items: list[T]
+    ) -> Iterator[R]: ...
 
 
 @dataclass(frozen=True)
@@ -66,6 +83,7 @@ class Task:
     previous: BayesNet | None = None
     valid: Dataset | None = None
     effort: float = 1.0
+    workers: Workers | None = None
 
     def with_options(self, **changes: Any) -> "Task":
         return replace(self, options=replace(self.options, **changes))
@@ -80,8 +98,11 @@ class Task:
         """`work(shared, task, item)` for independent items, with the results in their order.
 
         The jobs share out the threads. An error or an interrupt ends those that are running.
+        With `workers`, `work` must be a top-level function, and the rest must bear pickling.
         """
         jobs, clock = list(items), self.clock.share(1.0)
+        if self.workers is not None and len(jobs) > 1:
+            return self.workers.spread(work, shared, self, jobs)
         threads = max(self.resources.threads // max(len(jobs), 1), 1)
         task = replace(self, clock=clock, resources=self.resources._replace(threads=threads))
         return in_parallel(partial(work, shared, task), jobs, self.resources.threads, clock.stop)

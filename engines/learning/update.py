@@ -6,12 +6,13 @@ from pgmio.core import events
 from pgmio.core.arrays import Floats
 from pgmio.core.errors import OptionError
 from pgmio.core.text import listing, number_text, plural
-from pgmio.data.dataset import UNOBSERVED, Dataset
+from pgmio.data.dataset import Dataset
+from pgmio.data.partitions import Lazy
 from pgmio.engines.inference import effective_size
 from pgmio.engines.inference.network import Network
 from pgmio.engines.inference.network_rows import NetworkRows
-from pgmio.engines.learning.parameters import normalised, run_em
-from pgmio.engines.learning.rows import merged
+from pgmio.engines.learning.parameters import normalised, resources_for, run_em
+from pgmio.engines.learning.rows import merged, observed_variables
 from pgmio.engines.learning.task import Fit, Task
 from pgmio.model import BayesNet
 
@@ -31,23 +32,22 @@ def update(data: Dataset, task: Task) -> Fit:
         raise OptionError(message, "--update")
     task.require_size(effective_size(model), "the model to update")
     smoothing = _smoothing_of(model) if task.options.smoothing is None else task.options.smoothing
-    names, rows = list(model.variables), merged(data)
+    names, rows = list(model.variables), data.whole.derived(merged)
     start = [normalised(model.table(name).p) for name in names]
     cases = _old_cases(model, task.options.prior_weight)
     priors = [
         p * (old + smoothing * p.shape[-1])[..., None] for p, old in zip(start, cases, strict=True)
     ]
-    counter = NetworkRows(Network.of(model), task.resources)
-    impossible = rows.weights[counter.log_prob(rows.codes) == -np.inf].sum()
+    counter = Lazy(NetworkRows, Network.of(model), resources_for(rows, task.resources))
+    (impossible,) = rows.parts.sum(_impossible_cases, rows.parts.kept(counter))
     if impossible:
         message = f"the model gives {plural(round(impossible), 'row')} probability 0"
         events.warn(
             "impossible-rows", "--update", f"{message}; they are left out, and its zeros stay"
         )
     fitted = run_em(rows, counter, start, priors, task)
-    informed = _informed(
-        model, {name for name, own in zip(names, data.codes, strict=True) if own.max() > UNOBSERVED}
-    )
+    (observed,) = rows.parts.sum(observed_variables)
+    informed = _informed(model, {name for name, seen in zip(names, observed, strict=True) if seen})
     tables, counts = {}, {}
     for name, p, new, old in zip(names, fitted.p, fitted.counts, cases, strict=True):
         tables[name] = p if name in informed else model.table(name).p
@@ -56,6 +56,10 @@ def update(data: Dataset, task: Task) -> Fit:
         )
     report = {"smoothing": smoothing, "em_iterations": len(fitted.objectives)}
     return Fit(model.replace(tables=tables, counts=counts), report)
+
+
+def _impossible_cases(rows: Dataset, counter: Lazy[NetworkRows]) -> tuple[float]:
+    return (float(rows.weights[counter.value.log_prob(rows.codes) == -np.inf].sum()),)
 
 
 def _smoothing_of(model: BayesNet) -> float:

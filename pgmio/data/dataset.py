@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
+from pgmio.data.partitions import OnePartition, Whole
 from pgmio.model import Variable
 
 UNOBSERVED = -1
@@ -24,11 +26,14 @@ class Dataset:
 
     codes: variables x rows, C-contiguous; a state's position, or UNOBSERVED.
     weights: how many cases each row stands for.
+    elsewhere: the table on a cluster, of which these rows are a copy or a sample. No dataset that
+        is made from this one has it, nor does one that is sent to another process.
     """
 
     variables: tuple[Variable, ...]
     codes: Ints
     weights: Floats
+    elsewhere: Whole | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -45,6 +50,21 @@ class Dataset:
     @cached_property
     def complete(self) -> bool:
         return bool(self.codes.min(initial=0) > UNOBSERVED)
+
+    @property
+    def whole(self) -> Whole:
+        """The rows to fit parameters to."""
+        return self.elsewhere or Whole(OnePartition(self), len(self), self.total, self.complete)
+
+    def standing_for(self, whole: Whole | None) -> "Dataset":
+        if whole is self.elsewhere:
+            return self
+        twin = replace(self)
+        object.__setattr__(twin, "elsewhere", whole)
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dataset, (self.variables, self.codes, self.weights)
 
     def take(self, rows: Ints) -> "Dataset":
         return replace(self, codes=self.codes.take(rows, axis=1), weights=self.weights[rows])
