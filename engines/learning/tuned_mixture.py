@@ -23,8 +23,8 @@ _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _STRIDE, _MOST_STRIDES, _PATIENCE = 4, 25, 2  # EM is judged after each stride of iterations
 _GROWTH = 1.6
 _MOST_CELLS = 1_000_000  # a larger document is slow to open, for next to no gain
-_MOST_ITERATION_WORK = 1.5e8
-_AVERAGING_WORK, _MOST_AVERAGED = 4e10, 12
+_MOST_ITERATION_WORK = 6e7
+_AVERAGING_WORK, _MOST_AVERAGED = 2e10, 12
 _REFIT_ITERATIONS = 6
 
 

@@ -41,8 +41,8 @@ class Engine:
     In evidence, a scalar is a state, a set is any of its states, a mapping is a likelihood for
     each state, and None is unobserved. `do` sets a network's variables from outside.
 
-    A table is a path, or a pandas, polars or Arrow table. Methods that take one also take the
-    reading options of `learn`, such as `na` and `weights`.
+    A table is a path, a pandas, polars or Arrow table or a Dask DataFrame. Methods that take
+    one also take `scheduler` and the reading options of `learn`, such as `na` and `weights`.
     """
 
     _quick = False
@@ -156,20 +156,22 @@ class Engine:
 
         return explanation(name, before, given)
 
-    def log_prob(self, table: Any, **reading: Any) -> Floats:
+    def log_prob(self, table: Any, *, scheduler: Any = None, **reading: Any) -> Floats:
         """Each row's log-probability, with what it leaves open summed out; -inf if impossible."""
-        return self._batches.log_prob(table, reading)
+        return self._batches.log_prob(table, reading, scheduler)
 
-    def predict(self, table: Any, target: str | None = None, **reading: Any) -> Floats:
+    def predict(
+        self, table: Any, target: str | None = None, *, scheduler: Any = None, **reading: Any
+    ) -> Floats:
         """The target's posterior for each row, as rows x states. Its own column is ignored.
 
         The default is the model's target or latent class. An impossible row is all zeros.
         """
-        return self._batches.predict(table, self._target(target), reading)
+        return self._batches.predict(table, self._target(target), reading, scheduler)
 
-    def score(self, table: Any, **reading: Any) -> dict[str, Any]:
+    def score(self, table: Any, *, scheduler: Any = None, **reading: Any) -> dict[str, Any]:
         """How well the model fits the table: what `pgmio score --json` prints."""
-        return self._batches.score(table, reading)
+        return self._batches.score(table, reading, scheduler)
 
     def sample(
         self, n: int, evidence: Given = None, *, seed: int = 0, do: Given = None

@@ -108,22 +108,18 @@ def makes_cycle(graph: Graph, scratch: Scratch, child: int, parent: int) -> bool
 def _best_move(graph: Graph, cover: Cover, scratch: Scratch, y: int) -> tuple[int, float]:
     """The best x whose arc into y may be added, removed, or had by reversing y's arc into x."""
     gains, arcs, blocked, epoch = graph.gains, graph.arcs, scratch.blocked, scratch.counters[_EPOCH]
-    while True:
-        best, best_gain = -1, TOLERANCE
-        for x in range(len(gains)):
-            if gains[y, x] > best_gain and blocked[y, x] != epoch:
-                gain = gains[y, x] + (gains[x, y] if arcs[x, y] else 0.0)
-                if gain > best_gain:
-                    best, best_gain = x, gain
-        if best < 0:
-            return -1, 0.0
-        if arcs[y, best]:
-            return best, best_gain
-        parents = graph.parents[y][: graph.counts[y]]
-        affordable = not len(cover.ranks) or extend(cover, y, parents, best, best_gain, best < 0)
-        if affordable and not makes_cycle(graph, scratch, y, best):
-            return best, best_gain
-        blocked[y, best] = epoch
+    parents, best, best_gain = graph.parents[y][: graph.counts[y]], -1, TOLERANCE
+    for x in range(len(gains)):
+        if gains[y, x] <= best_gain or blocked[y, x] == epoch:
+            continue
+        gain = gains[y, x] + (gains[x, y] if arcs[x, y] else 0.0)
+        if gain > best_gain and not arcs[y, x]:
+            affordable = not len(cover.ranks) or extend(cover, y, parents, x, gain, False)
+            if not affordable or makes_cycle(graph, scratch, y, x):
+                blocked[y, x], gain = epoch, 0.0
+        if gain > best_gain:
+            best, best_gain = x, gain
+    return best, best_gain if best >= 0 else 0.0
 
 
 @kernel
@@ -150,7 +146,7 @@ def climb(
         if scratch.best[y] < promised:  # its promise was stale, so another may now be the best
             continue
         if len(cover.ranks) and not graph.arcs[y, x]:
-            extend(cover, y, graph.parents[y][: graph.counts[y]], x, promised, x >= 0)
+            extend(cover, y, graph.parents[y][: graph.counts[y]], x, promised, True)
         for _ in range(1 + graph.arcs[x, y]):
             _change(graph, scratch, y, x)
             refresh(scorer, memory, rules, graph, y)

@@ -110,7 +110,7 @@ def extend(cover: Cover, child: int, parents: Ints, added: int, gain: float, com
         u = ranks[parents[i] if i < len(parents) else child if i == len(parents) else added]
         carried[u >> 6] |= np.uint64(1) << np.uint64(u & 63)
         v = min(v, u)
-    changed, fits = 0, True
+    changed, fits, growth, largest = 0, True, 0.0, 0.0
     while v >= 0 and (fits or commit):
         carried[v >> 6] &= ~(np.uint64(1) << np.uint64(v & 63))
         new = np.uint64(0)
@@ -125,7 +125,10 @@ def extend(cover: Cover, child: int, parents: Ints, added: int, gain: float, com
             saved[changed, column] = cliques[v, column]
         saved[changed, 3], changed = v, changed + 1
         parent = _describe(cover.cards, v, carried, cliques[v])
-        fits, v = cliques[v, CELLS] <= most, parent
+        # Cliques that merge hide some of the growth, but not much; so most refusals come early.
+        growth += cliques[v, CELLS] - saved[changed - 1, CELLS]
+        largest = max(largest, cliques[v, CELLS])
+        fits, v = largest <= most and growth <= 2 * (most - cover.size[0] + largest), parent
     size = _total(cliques) if changed and (fits or commit) else cover.size[0]
     if commit:
         cover.size[0] = size
