@@ -51,9 +51,10 @@ def add_frequencies(
     cells: Ints, classes: Ints, weights: Floats, strides: Ints, counts: Floats
 ) -> None:
     for row in range(len(cells)):
+        own, weight = classes[row], weights[row]
         for v in range(len(strides)):
             if cells[row, v]:
-                counts[np.uint64(cells[row, v] + classes[row] * strides[v])] += weights[row]
+                counts[np.uint64(cells[row, v] + own * strides[v])] += weight
 
 
 @kernel
@@ -73,32 +74,41 @@ def dfe_pass(
     Any `factors` probabilities have a product above _TINY. A class's probability is kept as
     `p * _TINY ** depths`, so that no number of columns makes it underflow, and no log is taken.
     """
-    p, depths, n = np.empty(states), np.empty(states, np.int64), len(strides)
+    p, depths, n = np.empty(states + 1), np.empty(states + 1, np.int64), len(strides)
     for row in range(len(cells)):
         least = n
-        for c in range(states):
-            product, depth = 1.0, 0
-            for first in range(0, n, factors):
-                above = below = 1.0
+        for c in range(0, states, 2):  # two classes at once keep the multipliers busy
+            other, p_a, p_b, depth_a, depth_b = min(c + 1, states - 1), 1.0, 1.0, 0, 0
+            first = 0
+            while first < n:
+                above_a = below_a = above_b = below_b = 1.0
                 for v in range(np.uint64(first), np.uint64(min(first + factors, n))):
-                    if cells[row, v]:
-                        cell = np.uint64(cells[row, v] + c * strides[v])
-                        above, below = above * counts[cell], below * totals[np.uint32(row_of[cell])]
-                product *= above / below
-                if product < _TINY:
-                    product, depth = product / _TINY, depth + 1
-            p[c], depths[c], least = product, depth, min(least, depth)
+                    cell, stride = cells[row, v], strides[v]
+                    if cell:
+                        a, b = np.uint64(cell + c * stride), np.uint64(cell + other * stride)
+                        above_a, above_b = above_a * counts[a], above_b * counts[b]
+                        below_a *= totals[np.uint32(row_of[a])]
+                        below_b *= totals[np.uint32(row_of[b])]
+                p_a, p_b = p_a * (above_a / below_a), p_b * (above_b / below_b)
+                if p_a < _TINY:
+                    p_a, depth_a = p_a / _TINY, depth_a + 1
+                if p_b < _TINY:
+                    p_b, depth_b = p_b / _TINY, depth_b + 1
+                first += factors
+            p[c], p[c + 1], depths[c], depths[c + 1] = p_a, p_b, depth_a, depth_b
+            least = min(least, depth_a, depth_b)
         whole = 0.0
         for c in range(states):
             if depths[c] > least:
                 p[c] *= _TINY if depths[c] == least + 1 else 0.0
             whole += p[c]
-        loss = weights[row] * (1 - p[classes[row]] / whole)
+        own = classes[row]
+        loss = weights[row] * (1 - p[own] / whole)
         for v in range(n):
             if cells[row, v]:
-                cell = np.uint64(cells[row, v] + classes[row] * strides[v])
-                counts[cell] += loss
-                totals[np.uint32(row_of[cell])] += loss
+                at = np.uint64(cells[row, v] + own * strides[v])
+                counts[at] += loss
+                totals[np.uint32(row_of[at])] += loss
 
 
 @kernel

@@ -20,7 +20,7 @@ from pgmio.engines.inference.row_plans import RowPlans
 from pgmio.engines.learning import class_kernels as kernels
 from pgmio.engines.learning.structure.goal import Parents
 
-_MOST_CELLS_WRITTEN_OUT = 1 << 26
+_MOST_ROWS_WRITTEN_OUT, _MOST_CELLS_WRITTEN_OUT = 5e6, 1e8
 
 
 class Layout(NamedTuple):
@@ -160,8 +160,8 @@ class ClassRows:
 
 def written_out(data: Dataset) -> Dataset:
     """A row of weight w as ceil(w) equal rows; as fewer and heavier ones if those would not fit."""
-    room = max(_MOST_CELLS_WRITTEN_OUT / len(data.variables), len(data))
-    copies = np.ceil(data.weights / max(data.total / room, 1)).astype(np.int64)
+    room = min(_MOST_ROWS_WRITTEN_OUT, _MOST_CELLS_WRITTEN_OUT / len(data.variables))
+    copies = np.ceil(data.weights / max(data.total / max(room, len(data)), 1)).astype(np.int64)
     if (copies == 1).all():
         return data
     rows = np.arange(len(data)).repeat(copies)

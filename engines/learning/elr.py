@@ -45,7 +45,7 @@ def steps(rows: ClassRows, smoothing: float) -> Iterator[Floats]:
     """The log-parameters from counting, then after each Polak-Ribière conjugate gradient step."""
     here = point_at(rows, np.log(rows.frequencies() + smoothing))
     direction, step = here.gradient, _FIRST_STEP
-    flat = 1e-10 * (rows.cases.weights.sum() + rows.open.total)
+    flat = 1e-10 * max(rows.cases.weights.sum() + rows.open.total, smoothing)
     while True:
         yield here.log_p
         if np.abs(here.gradient).max() <= flat:
