@@ -250,6 +250,8 @@ def _as_it_came(values: Any) -> Any:
 def _labels(y: Any) -> NDArray[Any]:
     if y is None:
         raise DataError("BayesClassifier requires y to be passed, but the target y is None")
+    if hasattr(y, "iloc"):
+        y = np.asarray(y)  # scikit-learn would make floats of pandas's nullable integers
     labels: NDArray[Any] = column_or_1d(_as_it_came(y), warn=True)
     if labels.dtype != object:
         check_array(labels, ensure_2d=False, dtype=None, ensure_min_samples=0, input_name="y")
