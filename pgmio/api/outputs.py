@@ -1,7 +1,7 @@
 """The tables that the command line writes: predictions beside their rows, and samples."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,13 @@ from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.text import listing
 from pgmio.data.arrays import as_text, distinct
-from pgmio.data.dataset import UNOBSERVED
+from pgmio.data.dataset import UNOBSERVED, Dataset
 from pgmio.data.encoder import decode
 from pgmio.data.matching import StateFinder, blanks_by_column, match_names
-from pgmio.data.source import HEADING, TableSource, decimal_of, mark_of, marked
+from pgmio.data.options import ReadOptions
+from pgmio.data.partitions import Lazy
+from pgmio.data.source import HEADING, decimal_of, mark_of, marked
+from pgmio.data.writers import TextWriter, as_lines
 from pgmio.engines.inference.scoring import posteriors_of
 from pgmio.model import Variable
 
@@ -40,6 +43,7 @@ def write_predictions(
     targets: Sequence[str],
     fill: bool,
     reading: Mapping[str, Any],
+    scheduler: Any = None,
 ) -> dict[str, Any]:
     """The table's columns, then each target's prediction and posterior, then `log_prob`."""
     batches, model = engine._batches, engine.model
@@ -47,44 +51,79 @@ def write_predictions(
     variables = [
         model.variables[name] for name in dict.fromkeys(targets or filter(None, [default]))
     ]
-    source, encoder = batches.open(table, reading)
-    filler = _Filler(batches, source) if fill else None
     predicted = {variable.name: np.zeros(len(variable.states), np.int64) for variable in variables}
-    rows = impossible = first_impossible = 0
-    with table_writer(out) as writer:
-        for chunk, coded in batches.chunks(source, encoder):
-            columns = {}
-            for variable in variables:
-                posteriors = posteriors_of(
-                    batches.solver, coded.codes, batches.position(variable.name)
-                )
-                best = np.where(posteriors.any(axis=1), posteriors.argmax(axis=1), UNOBSERVED)
-                columns.update(_target_columns(variable, best, posteriors))
-                predicted[variable.name] += np.bincount(
-                    best[best >= 0], minlength=len(variable.states)
-                )
-            log_p = batches.solver.log_prob(coded.codes)
-            marks = log_p == -np.inf
-            columns["log_prob"] = pa.array(log_p, mask=marks)
+    rows = impossible = first_impossible = filled = 0
+    with batches.open(table, reading, scheduler) as chunks, table_writer(out) as writer:
+        source = chunks.source
+        filler = Lazy(_Filler, batches, source.read, source.names) if fill else None
+        separator = writer.separator if chunks.cluster and isinstance(writer, TextWriter) else None
+        for part in chunks.reported(_predicted, _Job(batches, variables, filler, separator)):
+            if part.renamed and not rows:
+                message = f'has {listing(part.renamed)} already, now marked "(input)"'
+                events.warn("renamed-column", source.place, message)
+            writer.write(part.output)
+            for total, own in zip(predicted.values(), part.predicted, strict=True):
+                total += own
             if not impossible:
-                first_impossible = rows + int(marks.argmax())
-            impossible += int(marks.sum())
-            given = chunk if filler is None else filler.fill(chunk, coded.codes)
-            writer.write(_beside(given, columns, source.place, first=not rows))
-            rows += len(log_p)
+                first_impossible = rows + part.first_impossible
+            impossible += part.impossible
+            rows, filled = rows + part.rows, filled + part.filled
         if impossible:
             warn_of_impossible(source, impossible, first_impossible, "their results are left empty")
     counts = {
         v.name: dict(zip(v.states, predicted[v.name].tolist(), strict=True)) for v in variables
     }
-    filled = {} if filler is None else {"filled_cells": filler.cells}
     return {
         "rows": rows,
         "impossible_rows": impossible,
-        "unseen_cells": encoder.unseen_cells,
+        "unseen_cells": chunks.encoder.unseen_cells,
         "predicted": counts,
-        **filled,
+        **({"filled_cells": filled} if fill else {}),
     }
+
+
+class _Job(NamedTuple):
+    """With a `separator`, the output is made into text where it is worked out."""
+
+    batches: Batches
+    variables: list[Variable]
+    filler: "Lazy[_Filler] | None"
+    separator: str | None
+
+
+class _Predicted(NamedTuple):
+    """One chunk's output and its counts. `predicted` has each target's rows by state."""
+
+    output: Any
+    rows: int
+    predicted: list[Ints]
+    impossible: int
+    first_impossible: int
+    filled: int
+    renamed: list[str]
+
+
+def _predicted(job: _Job, chunk: pa.RecordBatch, coded: Dataset) -> _Predicted:
+    solver, columns, counts = job.batches.solver, {}, []
+    for variable in job.variables:
+        posteriors = posteriors_of(solver, coded.codes, job.batches.position(variable.name))
+        best = np.where(posteriors.any(axis=1), posteriors.argmax(axis=1), UNOBSERVED)
+        columns.update(_target_columns(variable, best, posteriors))
+        counts.append(np.bincount(best[best >= 0], minlength=len(variable.states)))
+    log_p = solver.log_prob(coded.codes)
+    marks = log_p == -np.inf
+    columns["log_prob"] = pa.array(log_p, mask=marks)
+    given, filled = (chunk, 0) if job.filler is None else job.filler.value.fill(chunk, coded.codes)
+    output = _beside(given, columns)
+    return _Predicted(
+        output if job.separator is None else as_lines(output, job.separator),
+        len(log_p),
+        counts,
+        int(marks.sum()),
+        int(marks.argmax()),
+        filled,
+        [name for name in chunk.schema.names if name in columns],
+    )
 
 
 def _target_columns(variable: Variable, best: Ints, posteriors: Floats) -> dict[str, pa.Array]:
@@ -94,9 +133,7 @@ def _target_columns(variable: Variable, best: Ints, posteriors: Floats) -> dict[
     return columns
 
 
-def _beside(
-    chunk: pa.RecordBatch, columns: dict[str, pa.Array], place: str, first: bool
-) -> pa.RecordBatch:
+def _beside(chunk: pa.RecordBatch, columns: dict[str, pa.Array]) -> pa.RecordBatch:
     """The chunk with the new columns after its own. One of its own that shares a name gives way."""
     fields, taken = list(chunk.schema), {*chunk.schema.names, *columns}
     clashes = [i for i, field in enumerate(fields) if field.name in columns]
@@ -105,9 +142,6 @@ def _beside(
         while name in taken:
             name += " (input)"
         fields[i] = marked(fields[i].with_name(name), HEADING, name)
-    if clashes and first:
-        names = listing(chunk.schema.names[i] for i in clashes)
-        events.warn("renamed-column", place, f'has {names} already, now marked "(input)"')
     fields += [pa.field(name, array.type) for name, array in columns.items()]
     return pa.RecordBatch.from_arrays([*chunk.columns, *columns.values()], schema=pa.schema(fields))
 
@@ -115,25 +149,25 @@ def _beside(
 class _Filler:
     """Gives each row's empty cells their most probable joint state. Others stay as they came."""
 
-    def __init__(self, batches: Batches, source: TableSource) -> None:
-        self.cells = 0
-        self._solver, self._read = batches.solver, source.read
-        found = match_names(batches.model.variables, source.names)
-        blanks = blanks_by_column(source.read, source.names)
+    def __init__(self, batches: Batches, read: ReadOptions, names: list[str]) -> None:
+        self._solver, self._read = batches.solver, read
+        found = match_names(batches.model.variables, names)
+        blanks = blanks_by_column(read, names)
         self._columns = [
-            (v, found[name], StateFinder(variable, blanks[found[name]], source.read.fold_case))
+            (v, found[name], StateFinder(variable, blanks[found[name]], read.fold_case))
             for v, (name, variable) in enumerate(batches.model.variables.items())
             if name in found
         ]
 
-    def fill(self, chunk: pa.RecordBatch, codes: Ints) -> pa.RecordBatch:
+    def fill(self, chunk: pa.RecordBatch, codes: Ints) -> tuple[pa.RecordBatch, int]:
+        """The chunk, and how many of its cells were filled."""
         wanted = np.zeros(len(codes), bool)
         wanted[[v for v, _, _ in self._columns]] = True
         holes = np.flatnonzero((codes[wanted] == UNOBSERVED).any(axis=0))
         filled = codes.copy()
         if len(holes):
             filled[:, holes] = self._solver.complete(codes[:, holes], wanted)
-        fields, arrays = list(chunk.schema), chunk.columns
+        fields, arrays, cells = list(chunk.schema), chunk.columns, 0
         for v, column, finder in self._columns:
             texts, index = distinct(arrays[column])
             # A value that the model does not know is unobserved too, but it is not ours to replace.
@@ -145,5 +179,5 @@ class _Filler:
             fields[column] = pa.field(fields[column].name, arrays[column].type)
             if heading is not None:
                 fields[column] = marked(fields[column], HEADING, heading)
-            self.cells += int(empty.sum())
-        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+            cells += int(empty.sum())
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields)), cells

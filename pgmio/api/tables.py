@@ -17,6 +17,7 @@ from pgmio.core.errors import FileError, OptionError
 from pgmio.core.machine import thread_count
 from pgmio.data import unpacking
 from pgmio.data.formats import needs_seeking, open_source
+from pgmio.data.frames import FrameSource, is_dask_frame
 from pgmio.data.memory import MemorySource
 from pgmio.data.options import ReadOptions
 from pgmio.data.parts import PartsSource
@@ -38,20 +39,24 @@ def open_table(
     *,
     aligned: bool = False,
 ) -> TableSource:
-    """A path, "-", a folder, a glob or a table in memory, ready to be read in chunks.
+    """A path, "-", a folder, a glob, a table in memory or a Dask DataFrame, to read in chunks.
 
     aligned: keep rows of empty cells that stand between others, for output with a row for each.
     """
     read = read or ReadOptions()
     if isinstance(source, TableSource):
         return source
+    if is_dask_frame(source):
+        return FrameSource(source, read)
     if not isinstance(source, str | os.PathLike):
         return MemorySource(source, read)
     place = files.place_of(source)
     paths = _paths(source)
-    parts = [partial(_open_file, path, read, thread_count(threads)) for path in paths]
+    parts = [partial(open_file, path, read, thread_count(threads)) for path in paths]
     table = parts[0]() if paths == [os.fspath(source)] else PartsSource(parts, place, read)
     table.aligned = aligned
+    if all(_is_shareable(path) for path in paths):
+        table.paths = paths
     return table
 
 
@@ -72,6 +77,17 @@ def table_writer(path: files.PathLike) -> Iterator[TextWriter | ParquetWriter]:
                 writer.close()
             raise
         writer.close()
+
+
+def is_parquet(path: files.PathLike) -> bool:
+    return files.suffix_of(path) in _PARQUET
+
+
+def _is_shareable(path: str) -> bool:
+    """Whether the path means the same file to another process, as /dev/stdin does not."""
+    whole = os.path.abspath(os.path.expanduser(path))
+    own = whole.startswith(("/dev/fd/", "/dev/stdin", "/proc/"))
+    return path != files.PIPE and not own and os.path.isfile(whole)
 
 
 def _paths(source: files.PathLike) -> list[str]:
@@ -99,9 +115,9 @@ def _tables_in(folder: Path) -> Iterator[Path]:
             yield file
 
 
-def _open_file(path: str, read: ReadOptions, threads: int) -> TableSource:
+def open_file(path: str, read: ReadOptions, threads: int, place: str = "") -> TableSource:
     """Content decides the format, not the suffix."""
-    place = files.place_of(path)
+    place = place or files.place_of(path)
     opener: Opener = partial(files.reading, path)
     with located(place):
         with opener() as stream:

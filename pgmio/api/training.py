@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pgmio.api.batches import Pass
 from pgmio.api.structure import Structure
 from pgmio.api.tables import open_table
 from pgmio.core import events
@@ -18,6 +19,9 @@ from pgmio.data.prepare import Prepared
 from pgmio.data.source import TableSource
 from pgmio.model import Variable
 
+if TYPE_CHECKING:
+    from pgmio.api.cluster.connection import Cluster
+
 _HIDDEN_STATES = ("h1", "h2")
 
 
@@ -26,6 +30,7 @@ def prepare_for_structure(
     source: TableSource,
     columns: ColumnOptions,
     structure: Structure,
+    cluster: "Cluster | None" = None,
 ) -> tuple[Prepared, dict[str, tuple[str, ...]]]:
     """The rows, and the graph under their names for it. A variable with no column is hidden."""
     found = match_names(structure.parents, source.names)
@@ -35,7 +40,8 @@ def prepare_for_structure(
         )
     hidden = [name for name in structure.parents if name not in found]
     if structure.variables:
-        prepared, names = _for_model(prepare, source, columns, structure.variables, hidden), {}
+        rows = Pass(source, Encoder(structure.variables, source.read), 1, cluster)
+        prepared, names = _for_model(prepare, rows, columns, hidden), {}
     else:
         names = {name: source.names[column] for name, column in found.items()}
         states = dict(columns.states or {})
@@ -61,17 +67,11 @@ def prepare_for_structure(
 
 
 def _for_model(
-    prepare: Callable[..., Prepared],
-    source: TableSource,
-    columns: ColumnOptions,
-    variables: Sequence[Variable],
-    hidden: list[str],
+    prepare: Callable[..., Prepared], rows: Pass, columns: ColumnOptions, hidden: list[str]
 ) -> Prepared:
     """The model's states and cuts are kept, unless a column holds values that they do not cover."""
-    encoder = Encoder(variables, source.read)
-    for chunk in source:
-        encoder.encode(chunk)
-    unfit = encoder.with_unseen_cells
+    list(rows.map(_nothing, None))
+    variables, unfit = rows.encoder.variables, rows.encoder.with_unseen_cells
     if unfit:
         message = f"the table has other values for {listing(unfit)}, so their states come from it"
         events.warn("other-states", "--structure", message)
@@ -85,10 +85,15 @@ def _for_model(
     )
 
 
+def _nothing(*_: object) -> None:
+    """For a pass whose findings are all that is wanted."""
+
+
 def in_order(data: Dataset, names: Sequence[str]) -> Dataset:
     index = {variable.name: v for v, variable in enumerate(data.variables)}
     order = [index[name] for name in names]
-    return Dataset(tuple(data.variables[v] for v in order), data.codes[order], data.weights)
+    own = Dataset(tuple(data.variables[v] for v in order), data.codes[order], data.weights)
+    return own.standing_for(data.elsewhere and data.elsewhere.derived(in_order, names))
 
 
 def coded_like(table: Any, data: Dataset, like: TableSource, threads: int) -> Dataset:

@@ -9,7 +9,7 @@ import pgmio
 from pgmio.cli.command import Result
 from pgmio.cli.info import show_sizes, show_structure
 from pgmio.cli.learn_options import GivenFiles, LearnFlags
-from pgmio.cli.options import DataPath, Resources, Seed, written_to
+from pgmio.cli.options import DataPath, Resources, Scheduler, Seed, written_to
 from pgmio.cli.score import show_classification
 from pgmio.cli.table_options import ColumnFlags, ReadFlags, show_table_summary
 from pgmio.cli.terminal import bar, grid, styled
@@ -41,6 +41,7 @@ def learn(
         str | None, typer.Option(metavar="COL", help="Learn a classifier of this column.")
     ] = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> Result:
     """Learn a model from a table.
 
@@ -52,12 +53,16 @@ def learn(
     format = output_format(out)
     keywords = {"kind": kind, "target": target, "seed": seed}
     keywords |= flags.keywords() | columns.keywords() | reading.keywords()
-    model, notes = learn_with_notes(data, vars(files), keywords, **vars(resources))
+    model, notes = learn_with_notes(
+        data, vars(files), keywords, **vars(resources), scheduler=scheduler
+    )
     facts, provenance = pgmio.info(model), model.provenance or {}
     losses = pgmio.save(model, out, strict=context.params["strict"])
 
     def show() -> Iterator[Any]:
         yield from show_table_summary(provenance["data"], notes)
+        if "cluster" in notes:
+            yield _cluster(notes["cluster"], provenance["data"]["rows"])
         yield from _findings(model, provenance["report"])
         yield ""
         yield from show_sizes(facts)
@@ -74,7 +79,19 @@ def learn(
         yield from filter(None, [format.remark])
 
     found = {"data": provenance["data"], "report": provenance["report"], "losses": losses}
-    return Result(facts | found, show)
+    cluster = {"cluster": notes["cluster"]} if "cluster" in notes else {}
+    return Result(facts | found | cluster, show)
+
+
+def _cluster(facts: Mapping[str, int], rows: int) -> str:
+    workers, here = plural(facts["workers"], "worker"), facts["rows_here"]
+    if not facts["partitions"]:
+        return f"The rows were read here, for the folds; {workers} ran the independent jobs"
+    held = f"{workers} held the rows in {plural(facts['partitions'], 'partition')}"
+    if not here:
+        return f"{held}, and none had to leave"
+    searched = "all of them" if here == rows else f"a sample of {here:,}"
+    return f"{held}; the search ran in one place, on {searched}"
 
 
 def _fit(report: Mapping[str, Any]) -> Iterator[str]:

@@ -14,6 +14,12 @@ DataPath = Annotated[
 TableOut = Annotated[
     str, typer.Option("--out", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file, or -.")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS|local", help="Run on this Dask scheduler's workers, or start some here."
+    ),
+]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of every random choice.")]
 
 

@@ -7,7 +7,7 @@ import typer
 
 import pgmio
 from pgmio.cli.command import Result
-from pgmio.cli.options import DataPath, ModelPath, Resources, TableOut, written_to
+from pgmio.cli.options import DataPath, ModelPath, Resources, Scheduler, TableOut, written_to
 from pgmio.cli.table_options import ReadFlags
 from pgmio.cli.terminal import bar, grid, styled
 from pgmio.core.text import plural
@@ -30,6 +30,7 @@ def predict(
     fill: Annotated[
         bool, typer.Option("--fill", help="Give each row's empty cells their most probable states.")
     ] = False,
+    scheduler: Scheduler = None,
 ) -> Result:
     """Write each row with its posteriors and its log-probability.
 
@@ -38,7 +39,9 @@ def predict(
     from pgmio.api.outputs import write_predictions
 
     engine = pgmio.Engine(pgmio.load(model), **vars(resources))
-    summary = write_predictions(engine, data, out, target or (), fill, reading.keywords())
+    summary = write_predictions(
+        engine, data, out, target or (), fill, reading.keywords(), scheduler
+    )
 
     def show() -> Iterator[Any]:
         rows = summary["rows"]

@@ -5,20 +5,26 @@ from typing import Any
 
 import pgmio
 from pgmio.cli.command import Result
-from pgmio.cli.options import DataPath, ModelPath, Resources
+from pgmio.cli.options import DataPath, ModelPath, Resources, Scheduler
 from pgmio.cli.table_options import ReadFlags
 from pgmio.cli.terminal import grid, styled
 
 _MOST_CLASSES_SHOWN = 26
 
 
-def score(model: ModelPath, data: DataPath, resources: Resources, reading: ReadFlags) -> Result:
+def score(
+    model: ModelPath,
+    data: DataPath,
+    resources: Resources,
+    reading: ReadFlags,
+    scheduler: Scheduler = None,
+) -> Result:
     """Measure how well a model fits a table, and how well it predicts its target if it has one.
 
     Example: pgmio score penguins.json samples/penguins.csv
     """
     engine = pgmio.Engine(pgmio.load(model), **vars(resources))
-    found = engine.score(data, **reading.keywords())
+    found = engine.score(data, scheduler=scheduler, **reading.keywords())
 
     def show() -> Iterator[Any]:
         rows = [("rows", f"{found['rows']:,}", "")]

@@ -114,12 +114,6 @@ class ImpossibleEvidenceError(PgmioError, ValueError):
     code = "impossible-evidence"
 
 
-class ClusterError(PgmioError):
-    """A Dask cluster cannot be reached, or cannot do the work."""
-
-    code = "cluster"
-
-
 class TooLargeError(PgmioError):
     """The work was refused before it began, because it would pass a limit."""
 

@@ -17,11 +17,19 @@ MOST_NUMBER_STATES = 12
 _GLANCE = 2_000
 
 
+def unit_steps(values: Floats) -> Ints:
+    steps = np.diff(values.clip(-1e300, 1e300))
+    return np.array([np.count_nonzero(steps == 1), np.count_nonzero(steps == -1)])
+
+
 class Column:
     """Arrays other than `index` and `weights` have one entry for each distinct text.
 
     rows: the rows of the table that count, or None for all. `weights` are theirs.
+    repeats: how many rows each entry of `index` stands for, or None for one.
     """
+
+    repeats: Ints | None = None
 
     def __init__(
         self, raw: RawColumn, blanks: cells.Blanks, rows: Ints | None, weights: Floats
@@ -151,6 +159,12 @@ class Column:
         """The words of the name in lower case: "PassengerId" has "passenger" and "id"."""
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
         return re.findall(r"[^\W_]+|#", spaced.lower()) or [""]
+
+    def unit_steps(self) -> Ints:
+        """How often a number is 1 more than the one before it, and how often 1 less."""
+        values, rank = self.levels
+        ranks = rank[self.index]
+        return unit_steps(values[ranks[ranks >= 0]])
 
     def tidy_texts(self, at: Ints) -> list[str]:
         if len(self.texts) <= _GLANCE:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,11 +10,12 @@ import pyarrow.csv as arrow_csv
 
 from pgmio.core import limits
 from pgmio.core.text import quote
+from pgmio.data import unpacking
 from pgmio.data.dialect import guess_dialect
 from pgmio.data.grid import HEAD_ROWS, GridSource, Piece
 from pgmio.data.layout import Row
 from pgmio.data.options import ReadOptions
-from pgmio.data.source import Opener
+from pgmio.data.source import Opener, Window, located
 from pgmio.data.spreadsheet import unprotect
 from pgmio.data.text import Block, TextReader, count_lines, last_line_end
 
@@ -50,10 +52,40 @@ class DelimitedSource(GridSource):
         self._dialect.check_quotes(head)  # which may be what left no rows
         return last.line + sum(count_lines(cell.encode()) for cell in last.cells)
 
+    def windows(self, size: int, cells: int) -> list[Window] | None:
+        """Only a scan can tell where rows end, because a quoted cell may hold line ends."""
+        with self._opener() as stream, located(self.place):
+            end = stream.seek(-1, 2) + 1
+            if stream.read() == b"\x1a" or unpacking.is_gzip(stream):
+                return None
+            lengths = []
+            for block in self._blocks(stream):
+                if self._text.encoding not in (None, "utf-8"):  # then its bytes are not the file's
+                    return None
+                lengths.append((block.line, len(block.content)))
+        self.notes["encoding"] = "utf-8"
+        at, windows = end - sum(length for _, length in lengths), []
+        pieces: list[tuple[int, int, int]] = []
+        for line, length in lengths:
+            pieces.append((line, at, length))
+            at += length
+            if at == end or (at - pieces[0][1] >= size and end - at >= _FOOTER_BYTES):
+                windows.append(Window(f"line {pieces[0][0]:,}", pieces, at == end))
+                pieces = []
+        return windows
+
+    def _blocks(self, stream: IO[bytes]) -> Iterator[Block]:
+        if self.window is None:
+            yield from self._text.blocks(stream, self._skip, self._dialect.last_row_end)
+            return
+        for line, start, length in self.window.pieces:
+            stream.seek(start)
+            yield Block(line, stream.read(length))
+
     def pieces(self) -> Iterator[Piece]:
         with self._opener() as stream:
             size, held = max(stream.seek(0, 2), 1), None
-            for block in self._text.blocks(stream, self._skip, self._dialect.last_row_end):
+            for block in self._blocks(stream):
                 if held is None:
                     held = block
                 elif len(block.content) < _FOOTER_BYTES:

@@ -15,6 +15,7 @@ from pgmio.data.cells import loose_name
 from pgmio.data.coding import ColumnCoder
 from pgmio.data.dataset import UNOBSERVED, Dataset, code_type
 from pgmio.data.matching import (
+    Findings,
     StateFinder,
     blanks_by_column,
     find_column,
@@ -63,7 +64,7 @@ class Encoder:
 
     def encode(self, chunk: pa.RecordBatch | pa.Table, threads: int = 1) -> Dataset:
         schema, rows = chunk.schema, chunk.num_rows
-        self._match(schema.names)
+        self.match(schema.names)
         arrays = chunk.columns
         if isinstance(chunk, pa.Table):
             arrays = [array.combine_chunks() for array in arrays]
@@ -81,6 +82,19 @@ class Encoder:
         weights = self._weights(schema, arrays)
         self._rows += rows
         return Dataset(self.variables, codes, weights)
+
+    def fresh(self) -> "Encoder":
+        """One like this that has seen nothing, for a part of the table."""
+        return Encoder(self.variables, self._read, self._ignore)
+
+    def findings(self) -> dict[int, Findings]:
+        return {v: own for v, _, coder in self._coders if (own := coder.finder.findings())}
+
+    def absorb(self, findings: dict[int, Findings]) -> None:
+        """Count a part's findings as this encoder's own. It must have matched its columns."""
+        for v, _, coder in self._coders:
+            if v in findings:
+                coder.finder.absorb(findings[v])
 
     def finish(self) -> None:
         """Warn of whatever did not match exactly, once for each column."""
@@ -100,7 +114,8 @@ class Encoder:
         field = schema.field(at)
         return row_weights(arrays[at], field.name, decimal_of(field, self._read), self._rows)
 
-    def _match(self, names: list[str]) -> None:
+    def match(self, names: list[str]) -> None:
+        """Pair variables with columns, as the first chunk does by itself."""
         if self._names is not None:
             if names != self._names:
                 message = f"a part has the columns {listing(names)}, not {listing(self._names)}"

@@ -1,5 +1,6 @@
 """Reading a whole table into compact form: for each column, its texts and a small index per row."""
 
+import copy
 import tempfile
 import weakref
 from dataclasses import dataclass
@@ -80,7 +81,7 @@ class RawColumn:
 
     def add(self, array: pa.Array) -> None:
         texts, index = distinct(array)
-        self._pieces.append(self._shelf.put(texts, index.astype(_index_type(len(texts)))))
+        self._pieces.append(self._shelf.put(texts, index.astype(index_type(len(texts)))))
 
     def load(self) -> tuple[pa.Array, Ints]:
         """Each text once, in order of appearance, and each row's position among them.
@@ -91,10 +92,16 @@ class RawColumn:
         null = pa.array([""], pa.large_string())
         parts = [part for texts, _ in pieces for part in (texts.cast(null.type), null)]
         merged = pa.concat_arrays(parts).dictionary_encode()
-        moved = merged.indices.to_numpy().astype(_index_type(len(merged.dictionary)))
+        moved = merged.indices.to_numpy().astype(index_type(len(merged.dictionary)))
         starts = np.cumsum([0] + [len(texts) + 1 for texts, _ in pieces])
         indexes = [looked_up(moved[at:], own) for at, (_, own) in zip(starts, pieces, strict=False)]
         return merged.dictionary, np.concatenate(indexes)
+
+    def holding(self, pieces: list[tuple[pa.Array, Ints]]) -> "RawColumn":
+        """A column like this one, with other texts and rows."""
+        twin = copy.copy(self)
+        twin._shelf, twin._pieces = _Shelf(), list(pieces)
+        return twin
 
     def release(self) -> None:
         self._pieces.clear()
@@ -127,15 +134,20 @@ def gather(source: TableSource, wanted: list[int], weights_at: int | None, budge
     return Gathered(columns, np.concatenate(weights) if weights else np.ones(rows))
 
 
+def rows_that_fit(columns: int, budget: int) -> int:
+    return budget // (_BYTES_A_CELL * columns + _BYTES_A_ROW)
+
+
 def _check_size(rows: int, columns: int, budget: int, place: str) -> None:
     need = rows * (_BYTES_A_CELL * columns + _BYTES_A_ROW)
     if need > budget:
         raise TooLargeError(
             f"learning from {rows:,} rows of {plural(columns, 'column')} needs {byte_size(need)}, "
-            f"more than {byte_size(budget)}; use a sample, --drop columns, or raise --max-memory",
+            f"more than {byte_size(budget)}; use a sample, --drop columns, name a cluster with "
+            "--scheduler, or raise --max-memory",
             place,
         )
 
 
-def _index_type(most: int) -> type[np.int8] | type[np.int16] | type[np.int32]:
+def index_type(most: int) -> type[np.int8] | type[np.int16] | type[np.int32]:
     return np.int8 if most < 2**7 else np.int16 if most < 2**15 else np.int32

@@ -95,15 +95,20 @@ class GridSource(TableSource):
         for table in self._without_empty_rows(self._tables()):
             yield from batches(pa.Table.from_arrays(table.columns, schema=self.schema))
 
+    @property
+    def _reads_the_end(self) -> bool:
+        return self.window is None or self.window.last
+
     def _tables(self) -> Iterator[pa.Table]:
         for piece, following in pairwise(chain(self.pieces(), [None])):
             assert piece is not None
             rows = piece.table.num_rows
-            if following is None:
+            last = following is None and self._reads_the_end
+            if last:
                 rows -= self._footer(piece)
             for at, row in piece.ragged.items():
                 if at < rows:
-                    raise self._ragged(row, following is None and at + _FOOTER_ROWS > rows)
+                    raise self._ragged(row, last and at + _FOOTER_ROWS > rows)
             yield self._without_repeated_header(piece.table.slice(0, rows))
 
     def _is_comment(self, row: Row) -> bool:
@@ -191,7 +196,8 @@ class GridSource(TableSource):
                 yield from (*waiting, table.slice(0, end))
                 waiting = [table.slice(end)]
         last = sum(table.num_rows for table in waiting)
-        if last == 1 or chance**last > _PLAUSIBLE:  # padding comes in runs
+        # Padding comes in runs, and at the end.
+        if last == 1 or chance**last > _PLAUSIBLE or not self._reads_the_end:
             yield from waiting
         else:
             self._count("empty_rows", last)

@@ -87,15 +87,13 @@ def _holds_dates(column: Column) -> bool:
 
 def _counts_rows(column: Column, first: bool) -> bool:
     """Whether whole numbers number the rows. That each is different proves nothing."""
-    words, (values, rank) = column.name_words, column.levels
+    words, values = column.name_words, column.levels[0]
     named = words[-1] in _COUNTER_WORDS
     measure = bool(_MEASURE_WORDS.intersection(words)) or column.name in ("x", "y")
     if not (named or first) or (measure and not named) or not _is_whole(column):
         return False
     cases = column.counts[column.filled].sum()
-    ranks = rank[column.index]
-    steps = np.diff(values[ranks[ranks >= 0]].clip(-1e300, 1e300))
-    if max(np.count_nonzero(steps == 1), np.count_nonzero(steps == -1)) >= 0.9 * (cases - 1):
+    if column.unit_steps().max() >= 0.9 * (cases - 1):
         return True
     shuffled = len(values) == cases and values[-1] - values[0] < 1.05 * cases
     long = values[0] >= 1e5 and values[-1] < 10 * values[0] and len(values) >= 0.9 * cases

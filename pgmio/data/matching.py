@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -73,6 +73,14 @@ def bin_of(values: NDArray[Any], cuts: Sequence[float] | NDArray[Any]) -> Ints:
     for cut in cuts:  # several times quicker than a search, whose branches cannot be predicted
         bins += (values >= cut).view(np.int8)
     return bins
+
+
+class Findings(NamedTuple):
+    """What did not match exactly in part of a column, to be reported with the rest."""
+
+    unseen_cells: int
+    unseen: dict[str, int]
+    loose: dict[str, str]
 
 
 class StateFinder:
@@ -167,21 +175,36 @@ class StateFinder:
         states = (state for state in self.variable.states if state != self.variable.missing)
         return self.variable.cuts is not None or not any(map(math.isnan, map(cells.number, states)))
 
-    def apply(self, texts: pa.Array, index: Ints, decimal: str) -> Ints:
+    def apply(
+        self, texts: pa.Array, index: Ints, decimal: str, repeats: Ints | None = None
+    ) -> Ints:
         """The codes of a column that `arrays.distinct` gave. What is no state is unobserved."""
         codes = self.codes(texts, decimal)
         strange = np.flatnonzero(codes == NO_STATE)
         if len(strange):
-            counts = np.bincount(index.astype(np.intp), minlength=len(codes))[strange]
+            counts = np.bincount(index.astype(np.intp), repeats, len(codes))[strange]
             self.unseen_cells += int(counts.sum())
             most = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _REMEMBERED)]
             for text, count in zip(
                 texts.take(strange[most]).to_pylist(), counts[most], strict=True
             ):
-                if text in self._unseen or len(self._unseen) < _REMEMBERED:
-                    self._unseen[text] = self._unseen.get(text, 0) + int(count)
+                self._remember(text, int(count))
             codes[strange] = UNOBSERVED
         return codes.take(index)
+
+    def _remember(self, text: str, count: int) -> None:
+        if text in self._unseen or len(self._unseen) < _REMEMBERED:
+            self._unseen[text] = self._unseen.get(text, 0) + count
+
+    def findings(self) -> Findings | None:
+        found = Findings(self.unseen_cells, self._unseen, self._loose)
+        return found if any(found) else None
+
+    def absorb(self, other: Findings) -> None:
+        self.unseen_cells += other.unseen_cells
+        self._loose |= other.loose
+        for text, count in other.unseen.items():
+            self._remember(text, count)
 
     def report(self, column: str) -> None:
         if not (self._loose or self.unseen_cells):

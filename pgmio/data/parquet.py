@@ -11,7 +11,15 @@ import pyarrow.parquet as pq
 from pgmio.core import limits
 from pgmio.core.errors import FormatError
 from pgmio.data.options import ReadOptions
-from pgmio.data.source import UNDECLARED, Opener, TableSource, chunk_rows, marked, named_schema
+from pgmio.data.source import (
+    UNDECLARED,
+    Opener,
+    TableSource,
+    Window,
+    chunk_rows,
+    marked,
+    named_schema,
+)
 from pgmio.data.unpacking import check_expansion
 
 
@@ -23,6 +31,7 @@ class ParquetSource(TableSource):
             file = pq.ParquetFile(stream)
             fields, self.rows = list(file.schema_arrow), file.metadata.num_rows
             groups = [file.metadata.row_group(i) for i in range(file.metadata.num_row_groups)]
+            self._group_rows = [group.num_rows for group in groups]
             unpacked = sum(group.total_byte_size for group in groups)
             # A cell counts as a bit at least, because a run of equal cells takes no room.
             check_expansion(max(unpacked, self.rows * len(fields) // 8), stream.seek(0, 2))
@@ -31,6 +40,15 @@ class ParquetSource(TableSource):
         self._fields = named_schema(fields)
         self.names = self._fields.names
         self.notes["format"] = "Parquet"
+
+    def windows(self, size: int, cells: int) -> list[Window] | None:
+        windows, first, before, rows = [], 0, 0, 0
+        for end, own in enumerate(self._group_rows, 1):
+            rows, last = rows + own, end == len(self._group_rows)
+            if last or (rows - before) * len(self.names) >= cells:
+                windows.append(Window(f"row {before + 1:,}", range(first, end), last))
+                first, before = end, rows
+        return windows
 
     def chunks(self) -> Iterator[pa.RecordBatch]:
         with self._opener() as stream, _plain_errors():
@@ -45,7 +63,8 @@ class ParquetSource(TableSource):
 
     def _batches(self, stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
         file = pq.ParquetFile(stream, read_dictionary=self._texts, pre_buffer=False)
-        for group in range(file.num_row_groups):  # one at a time, or Arrow holds on to them all
+        groups = range(file.num_row_groups) if self.window is None else self.window.pieces
+        for group in groups:  # one at a time, or Arrow holds on to them all
             yield from file.iter_batches(chunk_rows(len(self.names)), [group], use_threads=False)
 
 

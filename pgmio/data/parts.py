@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -14,55 +15,66 @@ from pgmio.data.source import TableSource
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
-class PartsSource(TableSource):
-    """The rows of each part in turn. Parts are opened one at a time, when their turn comes.
+class Columns(NamedTuple):
+    """What every part of a table must have. `place` names the table, and `model` its first part.
 
     A folder on the way to a part that is named like `year=2024` gives its rows that column.
     """
+
+    place: str
+    names: list[str]
+    model: str
+
+    def chunks_of(self, part: TableSource) -> Iterator[pa.RecordBatch]:
+        keys = _keys(part, self.place)
+        self._check([*part.names, *keys], part.place)
+        for chunk in part.located_chunks():
+            for name, value in keys.items():
+                chunk = chunk.append_column(name, pa.repeat(value, chunk.num_rows))
+            yield chunk if chunk.schema.names == self.names else chunk.select(self.names)
+
+    def _check(self, names: list[str], place: str) -> None:
+        own, first = set(names), set(self.names)
+        if own != first:
+            extra = [name for name in names if name not in first]
+            absent = [name for name in self.names if name not in own]
+            ways = [f"{verb} {listing(n)}" for verb, n in (("has", extra), ("lacks", absent)) if n]
+            rule = "the partitions of one table must have the same columns"
+            if self.place:
+                rule = rule.replace("partitions", "files")
+                rule += ", so choose them with a pattern such as 'folder/part*.csv'"
+            message = f"{' and '.join(ways)}, unlike {self.model}; {rule}"
+            raise DataError(message, place, "other-columns")
+
+
+def _keys(part: TableSource, table: str) -> dict[str, str]:
+    given = PurePath(table).parts
+    folders = (name for name in PurePath(part.place).parts[:-1] if name not in given)
+    pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name[1:])
+    return {key: "" if value == _NO_KEY else value for key, value in pairs if key not in part.names}
+
+
+class PartsSource(TableSource):
+    """The rows of each part in turn. Parts are opened one at a time, when their turn comes."""
 
     def __init__(
         self, parts: Sequence[Callable[[], TableSource]], place: str, read: ReadOptions
     ) -> None:
         super().__init__(place, read)
         self.parts = parts
-        self._first = parts[0]()
-        self.names = self._names_of(self._first)
-        self.notes = {"files": len(parts), **self._first.notes}
+        self._first = first = parts[0]()
+        self._said = first._said
+        self.names = [*first.names, *_keys(first, place)]
+        self.columns = Columns(place, self.names, first.place)
+        self.notes = {"files": len(parts), **first.notes}
 
     def chunks(self) -> Iterator[pa.RecordBatch]:
         for i, opened in enumerate(self.parts):
             part = opened() if i else self._first
-            self._check_columns(part)
             part.aligned = self.aligned
-            for chunk in part.located_chunks():
+            for chunk in self.columns.chunks_of(part):
                 self.fraction = (i + part.fraction) / len(self.parts)
-                for name, value in self._keys(part).items():
-                    chunk = chunk.append_column(name, pa.repeat(value, chunk.num_rows))
-                yield chunk if chunk.schema.names == self.names else chunk.select(self.names)
+                yield chunk
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return self.not_empty(self.chunks())  # a part's errors already name its file
-
-    def _keys(self, part: TableSource) -> dict[str, str]:
-        given = PurePath(self.place).parts
-        folders = (name for name in PurePath(part.place).parts[:-1] if name not in given)
-        pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name[1:])
-        return {
-            key: "" if value == _NO_KEY else value for key, value in pairs if key not in part.names
-        }
-
-    def _names_of(self, part: TableSource) -> list[str]:
-        return [*part.names, *self._keys(part)]
-
-    def _check_columns(self, part: TableSource) -> None:
-        own, first = set(self._names_of(part)), set(self.names)
-        if own != first:
-            extra = [name for name in self._names_of(part) if name not in first]
-            absent = [name for name in self.names if name not in own]
-            ways = [f"{verb} {listing(n)}" for verb, n in (("has", extra), ("lacks", absent)) if n]
-            raise DataError(
-                f"{' and '.join(ways)}, unlike {self._first.place}; the files of one table must "
-                "have the same columns, so choose them with a pattern such as 'folder/part*.csv'",
-                part.place,
-                "other-columns",
-            )

@@ -86,13 +86,13 @@ def prepare(
     only: if given, every column is left out but the target, the known ones and these.
     """
     with events.about(source.place):
-        job = _Preparation(source, columns, target, known, only)
+        job = Preparation(source, columns, target, known, only)
     gathered = gather(source, job.wanted, job.weights_at, memory_budget(max_memory))
     with events.about(source.place):
         return job.finish(gathered.columns, gathered.weights)
 
 
-class _Preparation:
+class Preparation:
     """Columns go by their positions in the table."""
 
     def __init__(
@@ -164,7 +164,17 @@ class _Preparation:
                 raw[i].release()
         self._report(variables)
         dataset = self._dataset(variables, codes)
-        summary = {"rows": len(dataset), **summary, "columns": self._column_entries()}
+        return self._prepared(dataset, len(dataset), summary, target, rebinned)
+
+    def _prepared(
+        self,
+        dataset: Dataset,
+        rows: int,
+        summary: dict[str, Any],
+        target: Settled | None,
+        rebinned: dict[int, tuple[RawColumn, Blanks, Binning]],
+    ) -> Prepared:
+        summary = {"rows": rows, **summary, "columns": self._column_entries()}
         if self.weights_at is not None:
             summary["cases"] = shortest(dataset.total)
         name = None if target is None else target.variable.name
@@ -240,11 +250,14 @@ class _Preparation:
             "use": "kept" if variable.cuts is None else "binned",
             "why": settled.why,
             "states": len(variable.states),
-            "unobserved": int(np.count_nonzero(settled.codes == UNOBSERVED)),
+            "unobserved": self._unobserved(i, settled.codes),
         }
         if variable.cuts is not None:
             entry["cuts"] = [shortest(cut) for cut in variable.cuts]
         return settled
+
+    def _unobserved(self, i: int, codes: Ints) -> int:
+        return int(np.count_nonzero(codes == UNOBSERVED))
 
     def _column_entries(self) -> list[dict[str, Any]]:
         return [
@@ -292,8 +305,9 @@ def _check_target(column: Column, insisted: bool, first: bool) -> None:
         looks, advice = "a measurement", f"bin it with --bins {quote(column.name + '=3')}"
     else:
         return
+    rows = plural(int(column.cell_counts.sum()), "row")
     raise DataError(
-        f"the target looks like {looks} ({values} in {plural(len(column.index), 'row')}); "
+        f"the target looks like {looks} ({values} in {rows}); "
         f"{advice}, or take each value as a class with --categorical {quote(column.name)}",
         column.where,
         "bad-target",

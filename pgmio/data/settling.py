@@ -118,7 +118,7 @@ def settle(
 
 def with_known_variable(column: Column, variable: Variable, fold_case: bool) -> Settled:
     finder = StateFinder(variable, column.blanks, fold_case)
-    codes = finder.apply(column.texts, column.index, column.raw.decimal)
+    codes = finder.apply(column.texts, column.index, column.raw.decimal, column.repeats)
     finder.report(column.name)
     return Settled(variable, codes.astype(code_type(len(variable.states))), "the given model's")
 

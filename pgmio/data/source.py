@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -31,6 +31,14 @@ _CHUNK_CELLS = 1 << 23
 _CHUNK_ROWS = 1 << 18
 
 
+class Window(NamedTuple):
+    """Consecutive rows of a file. `start` says where, to a person; `pieces`, to its reader."""
+
+    start: str
+    pieces: Sequence[Any]
+    last: bool
+
+
 class TableSource(ABC):
     """Iterating gives at least one row, in chunks that all have the columns `names`.
 
@@ -39,6 +47,8 @@ class TableSource(ABC):
     fraction: how much of the table the latest chunk completes.
     aligned: whether rows of empty cells between others stay, so that output lines up with input.
     notes: how the table was read, for a person and for JSON; whole after one pass.
+    paths: the files, if another process could open them too.
+    window: one of `windows`, to read that part alone.
     """
 
     def __init__(self, place: str, read: ReadOptions) -> None:
@@ -49,11 +59,17 @@ class TableSource(ABC):
         self.fraction = 0.0
         self.aligned = False
         self.notes: dict[str, Any] = {}
+        self.paths: Sequence[str] = ()
+        self.window: Window | None = None
         self._said: set[Notice] = set()
 
     @abstractmethod
     def chunks(self) -> Iterator[pa.RecordBatch]:
         """The rows. Errors need not name the table, and chunks may be empty."""
+
+    def windows(self, size: int, cells: int) -> list[Window] | None:
+        """The file in parts of about `size` bytes or so many cells, if they can be read alone."""
+        return None
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return self.not_empty(self.located_chunks())
@@ -78,8 +94,10 @@ class TableSource(ABC):
         self.fraction = 1.0
 
     def warn(self, code: str, where: str, message: str) -> None:
+        self.say(Notice(code, where, message).within(self.place))
+
+    def say(self, notice: Notice) -> None:
         """Warn once, however often the table is read."""
-        notice = Notice(code, where, message).within(self.place)
         if notice not in self._said:
             self._said.add(notice)
             events.emit(notice)

@@ -1,6 +1,7 @@
 """Writing chunks as CSV, TSV or Parquet."""
 
-from typing import IO
+import io
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,18 +16,41 @@ _ROWS_AT_ONCE = 1 << 16
 _FORMULA_START = r"^'*[\s\x{a0}\pZ\x0b\x1c-\x1f\x85]*[-=+@]"
 
 
+class Lines(NamedTuple):
+    """A chunk that is text already, so that another process can do that work."""
+
+    header: bytes
+    rows: bytes
+
+
+def as_lines(chunk: pa.RecordBatch, separator: str) -> Lines:
+    stream = io.BytesIO()
+    writer = TextWriter(stream, separator)
+    writer.write(chunk.slice(0, 0))
+    header = stream.getvalue()
+    stream.seek(0)
+    stream.truncate()
+    writer.write(chunk)
+    return Lines(header, stream.getvalue())
+
+
 class TextWriter:
     """Quotes only what needs it, so that cells go out as they came."""
 
     def __init__(self, stream: IO[bytes], separator: str) -> None:
-        self._stream, self._separator = stream, separator
+        self._stream, self.separator = stream, separator
         self._started = False
 
-    def write(self, chunk: pa.RecordBatch | pa.Table) -> None:
+    def write(self, chunk: pa.RecordBatch | pa.Table | Lines) -> None:
+        if isinstance(chunk, Lines):
+            self._send(memoryview(b"" if self._started else chunk.header))
+            self._send(memoryview(chunk.rows))
+            self._started = True
+            return
         if not self._started:
             headings = ((mark_of(field, HEADING), field.name) for field in chunk.schema)
             names = [name if heading is None else heading for heading, name in headings]
-            line = self._separator.join(self._cells(pa.array(names, pa.string())).to_pylist())
+            line = self.separator.join(self._cells(pa.array(names, pa.string())).to_pylist())
             self._send(memoryview(line.encode() + b"\n"))
             self._started = True
         for batch in chunk.to_batches() if isinstance(chunk, pa.Table) else [chunk]:
@@ -41,7 +65,7 @@ class TextWriter:
         if len(columns) == 1:  # a blank line would not be read as a row
             columns[0] = pc.if_else(pc.equal(columns[0].fill_null(""), ""), '""', columns[0])
         columns[-1] = pc.binary_join_element_wise(columns[-1], "", "\n", null_handling="replace")
-        lines = pc.binary_join_element_wise(*columns, self._separator, null_handling="replace")
+        lines = pc.binary_join_element_wise(*columns, self.separator, null_handling="replace")
         self._send(_bytes_of(lines))
 
     def _send(self, content: memoryview) -> None:
@@ -59,7 +83,7 @@ class TextWriter:
         content = bytes(_bytes_of(texts))
         if any(sign in content for sign in (b"=", b"+", b"-", b"@")):
             texts = _protected(texts)
-        marks = f'{self._separator}"\r\n'
+        marks = f'{self.separator}"\r\n'
         if any(mark.encode() in content for mark in marks):
             quoted = pc.binary_join_element_wise(
                 '"', pc.replace_substring(texts, '"', '""'), '"', ""
