@@ -168,6 +168,8 @@ def plot(path, curves, labels, across, log=False):
         for line, label, style in zip(lines.T, labels, ("-", ":", "--"), strict=False):
             panel.plot(x, line, style, marker=".", label=label)
         panel.set(title=name, xlabel=across, xscale="log" if log else "linear")
+        panel.set_xticks(x, map(str, x))
+        panel.minorticks_off()
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("accuracy, %")
     panels[-1].legend(frameon=False)

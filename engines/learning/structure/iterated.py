@@ -38,7 +38,9 @@ def iterated_search(
     search = _Search(goal, seed, clock)
     if not goal.price:
         search.become(start)
+        search.clock = clock.share(1.0 if goal.budget == np.inf else 0.4)  # it may have to restart
         search.climb()
+        search.clock = clock
         climbed = search.found(search.fitting_order())
         if climbed.order is not None or goal.budget == np.inf:
             search.kick(effort)

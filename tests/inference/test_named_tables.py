@@ -1,0 +1,37 @@
+"""Tables reach the engine by names, however awkward those are."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import pgmio
+from tests.support import enumeration
+from tests.support.builders import table_of
+from tests.support.cli import pgmio_cli
+from tests.support.strategies import generators, models
+
+pytestmark = pytest.mark.filterwarnings("error::pgmio.PgmioWarning")
+
+
+def probabilities(model, rows):
+    table = enumeration.joint(model)
+    return [enumeration.weighted(model, table, row).sum() for row in rows.to_pylist()]
+
+
+@settings(max_examples=150)
+@given(models(), generators)
+def test_a_table_in_memory(model, rng):
+    codes = [rng.integers(-1, len(variable.states), size=20) for variable in model.variables.values()]
+    rows = table_of(model, codes)
+    for table in (rows, rows.to_pandas(), rows.to_pydict()):
+        np.testing.assert_allclose(np.exp(pgmio.Engine(model).log_prob(table)), probabilities(model, rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["rows.parquet", "rows.csv"])
+@settings(max_examples=60)
+@given(model=models())
+def test_a_sample_that_has_been_through_a_file(name, model, tmp_path_factory):
+    folder, engine = tmp_path_factory.mktemp("sample"), pgmio.Engine(model)
+    pgmio.save(model, folder / "model.json")
+    assert pgmio_cli("sample", folder / "model.json", "-n", 20, "--out", folder / name).status == 0
+    np.testing.assert_allclose(np.exp(engine.log_prob(folder / name)), probabilities(model, engine.sample(20)))
