@@ -15,12 +15,12 @@ from classifiers_common import FOLDS, cpu_timed, task_for
 
 from pgmio import Variable
 from pgmio.data.dataset import Dataset
-from pgmio.engines.learning import dfe, discriminative
-from pgmio.engines.learning.class_rows import Layout
-from pgmio.engines.learning.network import find_graph
-from pgmio.engines.learning.parameters import fit_tables
+from pgmio.engines.learning.bn.classifier import dfe, discriminative
+from pgmio.engines.learning.bn.classifier.class_rows import Layout
+from pgmio.engines.learning.bn.learner import find_graph
+from pgmio.engines.learning.bn.parameters import fit_tables
+from pgmio.engines.learning.bn.search.goal import Found
 from pgmio.engines.learning.splits import stratified_folds
-from pgmio.engines.learning.structure.goal import Found
 
 METHODS = ("NB+DFE", "NB+FE", "NB+ELR", "NB+Ada", "HGC+FE", "HGC+DFE")
 THEIRS = (  # each method against those after it, on their 33 sets

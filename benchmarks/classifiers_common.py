@@ -12,7 +12,7 @@ from scipy import stats
 from pgmio.api.tables import open_table
 from pgmio.core import events
 from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.data.prepare import prepare
+from pgmio.data.preparing.prepare import prepare
 from pgmio.engines.inference.resources import Resources
 from pgmio.engines.learning.options import LearnOptions
 from pgmio.engines.learning.task import Task

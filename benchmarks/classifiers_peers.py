@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.scoring import posteriors_of
-from pgmio.engines.learning.network import find_graph, learn_network, with_defaults
+from pgmio.engines.learning.bn.learner import find_graph, learn_network, with_defaults
 from pgmio.engines.learning.options import CLASSIFIER_SEARCHES, ESTIMATES
 from pgmio.engines.learning.splits import stratified_folds
 

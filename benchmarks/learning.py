@@ -28,10 +28,10 @@ from stepmix import StepMix
 import pgmio
 from pgmio.api.tables import open_table
 from pgmio.data.options import ColumnOptions
-from pgmio.data.prepare import prepare
+from pgmio.data.preparing.prepare import prepare
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning import mixture_moves
-from pgmio.engines.learning.mixture import MixtureRows
+from pgmio.engines.learning.nb import mixture_moves
+from pgmio.engines.learning.nb.mixture import MixtureRows
 from pgmio.engines.learning.options import LearnOptions
 from pgmio.engines.learning.task import Task
 from pgmio.interop import to_pyagrum

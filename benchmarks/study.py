@@ -15,7 +15,7 @@ from harness import duration, parser, print_header, print_row, print_versions, t
 from matplotlib.figure import Figure
 
 import pgmio
-from pgmio.report import study_plots
+from pgmio.report.study import plots as study_plots
 
 SETS = ["mushroom", "krkopt", "page-blocks", "abalone", "segment"]
 KINDS = ("bn", "nb", "pdg")

@@ -12,7 +12,7 @@ from pgmio.converters.languages import as_network
 from pgmio.core import events, limits
 from pgmio.core.arrays import Floats
 from pgmio.core.text import listing
-from pgmio.engines.learning.equivalence import cpdag
+from pgmio.engines.learning.bn.equivalence import cpdag
 from pgmio.model import BayesNet, DecisionGraph, Model, Table
 
 CHANGES_KEPT = 10

@@ -24,7 +24,7 @@ from pgmio.converters.export import Dialect
 from pgmio.converters.names import Naming
 from pgmio.core.errors import FormatError, ModelError
 from pgmio.core.text import listing, number_text, quote
-from pgmio.data.spreadsheet import protect, unprotect
+from pgmio.data.formulas import protect, unprotect
 from pgmio.model import BayesNet
 
 NAMES = Naming(r"\S(?:[\s\S]*\S)?")  # a cell's outer spaces cannot be seen, so they do not count

@@ -15,6 +15,7 @@ from pgmio.data.dataset import UNOBSERVED, Dataset
 from pgmio.engines.inference import effective_size, solver_for
 from pgmio.engines.inference.resources import Resources
 from pgmio.engines.inference.solver import Evidence
+from pgmio.engines.learning.bn.parameters import log_likelihood_of
 from pgmio.engines.learning.evaluation import (
     Verdict,
     codes_for,
@@ -24,7 +25,6 @@ from pgmio.engines.learning.evaluation import (
 )
 from pgmio.engines.learning.learners import learner_for
 from pgmio.engines.learning.options import penalty_of
-from pgmio.engines.learning.parameters import log_likelihood_of
 from pgmio.engines.learning.rows import merged
 from pgmio.engines.learning.task import Task
 from pgmio.model import Model

@@ -28,10 +28,10 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import DataError, OptionError
 from pgmio.core.text import listing, quote
 from pgmio.data.cells import tidy
-from pgmio.data.memory import MemorySource
 from pgmio.data.options import EVERY, ReadOptions
+from pgmio.data.reading.memory import MemorySource
 from pgmio.data.source import column_names
-from pgmio.engines.learning.parameters import normalised
+from pgmio.engines.learning.bn.parameters import normalised
 from pgmio.model import Model
 from pgmio.model.variable import state_name
 

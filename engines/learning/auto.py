@@ -9,10 +9,12 @@ from pgmio.core import events
 from pgmio.core.errors import OptionError
 from pgmio.data.dataset import Dataset
 from pgmio.engines.inference import effective_size
-from pgmio.engines.learning import decision_graph, network, tuned_mixture
+from pgmio.engines.learning.bn.learner import find_graph, learn_network
+from pgmio.engines.learning.bn.parameters import as_network, fit_tables
 from pgmio.engines.learning.evaluation import Judge, Verdict
+from pgmio.engines.learning.nb import tuned_mixture
 from pgmio.engines.learning.options import penalty_of
-from pgmio.engines.learning.parameters import as_network, fit_tables
+from pgmio.engines.learning.pdg.learner import find_wiring, fitted, learn_decision_graph
 from pgmio.engines.learning.rows import merged
 from pgmio.engines.learning.splits import hold_out, joined
 from pgmio.engines.learning.task import Fit, Task
@@ -62,9 +64,7 @@ def learn_best(data: Dataset, task: Task) -> Fit:
     if winner.mixtures is not None:
         model: Model = tuned_mixture.refit(winner.mixtures, everything, task)
     else:
-        learn = (
-            network.learn_network if winner.kind == "bn" else decision_graph.learn_decision_graph
-        )
+        learn = learn_network if winner.kind == "bn" else learn_decision_graph
         model = learn(everything, task.with_options(**winner.options)).model
     report = {
         "smoothing": winner.options["smoothing"],
@@ -152,16 +152,16 @@ def _tuned(kind: str, options: dict[str, Any], train: Dataset, judge: Judge, tas
     """One structure, with the smoothing that suits it."""
     task = task.with_options(**options)
     if kind == "bn":
-        graph = network.find_graph(train, task)
+        graph = find_graph(train, task)
 
         def model_with(smoothing: float) -> Model:
             tables = fit_tables(train, graph.parents, graph.order, smoothing, task)
             return as_network(train.variables, graph.parents, tables, graph.order)
     else:
-        wiring, counts = decision_graph.find_wiring(train, task)
+        wiring, counts = find_wiring(train, task)
 
         def model_with(smoothing: float) -> Model:
-            return decision_graph.fitted(train, wiring, counts, smoothing, task)
+            return fitted(train, wiring, counts, smoothing, task)
 
     at = _SMOOTHINGS.index(options["smoothing"])
     model = model_with(_SMOOTHINGS[at])

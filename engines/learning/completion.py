@@ -14,7 +14,7 @@ import numpy as np
 from pgmio.core import events
 from pgmio.data.dataset import UNOBSERVED, Dataset
 from pgmio.engines.inference import solver_for
-from pgmio.engines.learning.parameters import as_network, fit_tables
+from pgmio.engines.learning.bn.parameters import as_network, fit_tables
 from pgmio.engines.learning.rows import merged
 from pgmio.engines.learning.task import Task
 from pgmio.model import Model

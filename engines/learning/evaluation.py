@@ -11,7 +11,7 @@ from pgmio.data.partitions import Lazy
 from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.resources import Resources
 from pgmio.engines.inference.solver import Solver
-from pgmio.engines.learning.parameters import log_likelihood_of, resources_for
+from pgmio.engines.learning.bn.parameters import log_likelihood_of, resources_for
 from pgmio.engines.learning.rows import counts_of_families, merged
 from pgmio.engines.learning.splits import joined
 from pgmio.model import BayesNet, LatentClass, Model

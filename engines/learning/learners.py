@@ -15,7 +15,7 @@ Learner = Callable[[Dataset, Task], Fit]
 def learner_for(kind: str, task: Task) -> Learner:
     """Imported only when chosen, because each brings kernels and libraries of its own."""
     if task.previous is not None:
-        from pgmio.engines.learning.update import update
+        from pgmio.engines.learning.bn.update import update
 
         return update
     if kind == "auto":
@@ -23,14 +23,14 @@ def learner_for(kind: str, task: Task) -> Learner:
 
         return learn_best
     if kind == "nb":
-        from pgmio.engines.learning.latent import learn_latent_class
+        from pgmio.engines.learning.nb.learner import learn_latent_class
 
         return learn_latent_class
     if kind == "pdg":
-        from pgmio.engines.learning.decision_graph import learn_decision_graph
+        from pgmio.engines.learning.pdg.learner import learn_decision_graph
 
         return learn_decision_graph
-    from pgmio.engines.learning.network import learn_network
+    from pgmio.engines.learning.bn.learner import learn_network
 
     return learn_network
 

@@ -14,8 +14,8 @@ from pgmio.core import events
 from pgmio.core.arrays import Floats
 from pgmio.core.text import plural
 from pgmio.data.dataset import Dataset
-from pgmio.data.encoder import Encoder
-from pgmio.data.matching import Findings
+from pgmio.data.encoding.encoder import Encoder
+from pgmio.data.encoding.matching import Findings
 from pgmio.data.options import ReadOptions
 from pgmio.data.source import TableSource
 from pgmio.engines.inference import solver_for

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from pgmio.api.explain import explanation
 from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import ImpossibleEvidenceError, OptionError
+from pgmio.core.options import whole_number
 from pgmio.core.text import amount, listing, quote
 from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.resources import Resources
@@ -179,26 +179,21 @@ class Engine:
         """`n` exact and independent draws, as an Arrow table with a column for each variable."""
         import pyarrow as pa
 
-        from pgmio.data.encoder import decode
+        from pgmio.data.encoding.encoder import decode
 
-        if isinstance(n, Integral):
-            cells = int(n) * len(self.model.variables)
-            self._resources.require(cells * 4, f"the sample has {amount(cells)} cells")
+        cells = whole_number(0)(n, "-n") * len(self.model.variables)
+        self._resources.require(cells * 4, f"the sample has {amount(cells)} cells")
         variables = tuple(self.model.variables.values())
         return pa.concat_tables(decode(variables, c) for c in self._draws(n, evidence, seed, do))
 
     def _draws(self, n: int, evidence: Given, seed: int, do: Given) -> Iterator[Ints]:
         """The sample in chunks of codes, variables x rows."""
-        for flag, value in (("-n", n), ("--seed", seed)):
-            if not isinstance(value, Integral) or not 0 <= value < 2**63:
-                raise OptionError(f"must be a whole number, at least 0, not {quote(value)}", flag)
+        n, seed = whole_number(0)(n, "-n"), whole_number(0)(seed, "--seed")
         coded = self._coder.code(evidence, do)
         step = max(_CELLS_AT_ONCE // len(self.model.variables), 1)
         for first in range(0, max(n, 1), step):
             events.progress("Drawing rows", first / max(n, 1))
-            log_p, codes = self._solver.sample(
-                coded.evidence, int(seed), first, int(min(step, n - first))
-            )
+            log_p, codes = self._solver.sample(coded.evidence, seed, first, min(step, n - first))
             self._possible(log_p + coded.log_scale, evidence, do)
             yield codes
 

@@ -14,14 +14,15 @@ from pgmio.api.tables import open_table
 from pgmio.api.training import coded_like, in_order, prepare_for_structure
 from pgmio.core import VERSION, events
 from pgmio.core.errors import OptionError
+from pgmio.core.options import flag
 from pgmio.core.text import listing
 from pgmio.data.dataset import Dataset
 from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.data.prepare import Prepared, prepare
+from pgmio.data.preparing.prepare import Prepared, prepare
 from pgmio.data.source import TableSource
 from pgmio.engines.inference.resources import Resources
 from pgmio.engines.learning.learners import fit_report, learner_for
-from pgmio.engines.learning.options import LearnOptions, flag
+from pgmio.engines.learning.options import LearnOptions
 from pgmio.engines.learning.task import Clock, Task
 from pgmio.model import BayesNet, Model
 
@@ -117,13 +118,13 @@ def _learned(
 ) -> tuple[Model, dict[str, Any]]:
     options, learner, report = task.options, learner_for(kind, task), {}
     if options.folds:
-        from pgmio.engines.learning.resampling import cross_validate
+        from pgmio.engines.learning.cross_validation import cross_validate
 
         brief = replace(task, clock=task.clock.share(options.folds / (options.folds + 1)))
         report["cross_validation"] = cross_validate(data, prepared.fold, learner, brief)
     fit = learner(data, replace(task, clock=task.clock.share(0.3)) if options.bootstrap else task)
     if options.bootstrap:
-        from pgmio.engines.learning.resampling import bootstrap
+        from pgmio.engines.learning.bn.bootstrap import bootstrap
 
         report["bootstrap"] = bootstrap(data, fit.model, task)
     return fit.model, fit_report(fit, data, task) | report

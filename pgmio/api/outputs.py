@@ -17,8 +17,8 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.core.text import listing
 from pgmio.data.arrays import as_text, distinct
 from pgmio.data.dataset import UNOBSERVED, Dataset
-from pgmio.data.encoder import decode
-from pgmio.data.matching import StateFinder, blanks_by_column, match_names
+from pgmio.data.encoding.encoder import decode
+from pgmio.data.encoding.matching import StateFinder, blanks_by_column, match_names
 from pgmio.data.options import ReadOptions
 from pgmio.data.partitions import Lazy
 from pgmio.data.source import HEADING, decimal_of, mark_of, marked

@@ -11,12 +11,13 @@ from pgmio.api.tables import open_table
 from pgmio.api.training import coded_like
 from pgmio.core import VERSION, events
 from pgmio.core.errors import FileError, OptionError
+from pgmio.core.options import flag, whole_number
 from pgmio.core.text import quote, shortest
 from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.data.prepare import prepare
+from pgmio.data.preparing.prepare import prepare
 from pgmio.engines import study
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.options import LearnOptions, flag, whole_number
+from pgmio.engines.learning.options import LearnOptions
 from pgmio.engines.learning.rows import merged
 from pgmio.engines.learning.splits import hold_out
 from pgmio.engines.learning.task import Clock, Task
@@ -96,7 +97,7 @@ def compare(
     if models is not None:
         _keep(points, result["models"], Path(models))
     if out is not None:
-        from pgmio.report.study import report
+        from pgmio.report.study.page import report
 
         page = report(result, Path(source.place).name or "a table")
         with files.writing(out) as stream:

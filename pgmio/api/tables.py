@@ -15,14 +15,14 @@ from typing import IO, Any
 from pgmio.api import files
 from pgmio.core.errors import FileError, OptionError
 from pgmio.core.machine import thread_count
-from pgmio.data import unpacking
-from pgmio.data.formats import needs_seeking, open_source
-from pgmio.data.frames import FrameSource, is_dask_frame
-from pgmio.data.memory import MemorySource
 from pgmio.data.options import ReadOptions
-from pgmio.data.parts import PartsSource
+from pgmio.data.preparing.states import natural_order
+from pgmio.data.reading import unpacking
+from pgmio.data.reading.formats import needs_seeking, open_source
+from pgmio.data.reading.frames import FrameSource, is_dask_frame
+from pgmio.data.reading.memory import MemorySource
+from pgmio.data.reading.parts import PartsSource
 from pgmio.data.source import Opener, TableSource, located
-from pgmio.data.states import natural_order
 from pgmio.data.writers import ParquetWriter, TextWriter
 
 _PARQUET = (".parquet", ".pq")

@@ -12,10 +12,10 @@ from pgmio.api.tables import open_table
 from pgmio.core import events
 from pgmio.core.text import listing, quote, suggestion, unknown
 from pgmio.data.dataset import Dataset
-from pgmio.data.encoder import Encoder, no_shared_column
-from pgmio.data.matching import match_names
+from pgmio.data.encoding.encoder import Encoder, no_shared_column
+from pgmio.data.encoding.matching import match_names
 from pgmio.data.options import ColumnOptions
-from pgmio.data.prepare import Prepared
+from pgmio.data.preparing.prepare import Prepared
 from pgmio.data.source import TableSource
 from pgmio.model import Variable
 

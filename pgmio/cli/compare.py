@@ -69,7 +69,7 @@ def compare(
     )
 
     def show() -> Iterator[Any]:
-        from pgmio.report.study_words import command, recommendation
+        from pgmio.report.study.words import command, recommendation
 
         yield from show_table_summary(result["data"])
         yield ""

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from numbers import Integral
 from pathlib import Path
 from typing import TypeVar
 
 from pgmio.core.errors import OptionError
+from pgmio.core.options import whole_number
 from pgmio.core.text import quote
 
 T = TypeVar("T")
@@ -25,9 +25,7 @@ def thread_count(threads: int | None) -> int:
         if hasattr(os, "sched_getaffinity"):
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1
-    if not isinstance(threads, Integral) or threads < 1:
-        raise OptionError(f"must be a whole number, at least 1, not {quote(threads)}", "--threads")
-    return int(threads)
+    return whole_number(1)(threads, "--threads")
 
 
 def in_parallel(

@@ -6,14 +6,14 @@ that can differ by column is held as a mapping from column names, with `EVERY` f
 
 import codecs
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
-from numbers import Integral
-from typing import Any, NoReturn
+from typing import Any
 
 from pgmio.core.errors import OptionError
-from pgmio.core.text import listing, quote
+from pgmio.core.options import Check, Options, one_of, refuse, whole_number
+from pgmio.core.text import listing
 from pgmio.model.variable import state_name
 
 EVERY = "*"
@@ -22,21 +22,11 @@ MISSING = ("unobserved", "state")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 
-Check = Callable[[Any, str], Any]
 
-
-class _Options:
-    def _check(self, **checks: Check) -> None:
-        """Replace each field that was given by its checked and regular form."""
-        for name, check in checks.items():
-            value = getattr(self, name)
-            if value is not None:
-                object.__setattr__(self, name, check(value, "--" + name.replace("_", "-")))
-
+class _Options(Options):
     def given(self) -> dict[str, Any]:
-        """The options that differ from their defaults, fit for JSON and for use as keywords."""
-        values = ((field, getattr(self, field.name)) for field in fields(self))  # type: ignore[arg-type]
-        return {field.name: _plain(value) for field, value in values if value != field.default}
+        """Fit for JSON and for use as keywords."""
+        return {name: _plain(value) for name, value in super().given().items()}
 
 
 @dataclass(frozen=True)
@@ -77,8 +67,8 @@ class ReadOptions(_Options):
             encoding=_encoding,
             decimal=_decimal,
             header=_flag,
-            skip_rows=_whole(0),
-            skip_footer=_whole(0),
+            skip_rows=whole_number(0),
+            skip_footer=whole_number(0),
             comment=_name,
             empty_rows=_flag,
             sheet=_name,
@@ -88,7 +78,7 @@ class ReadOptions(_Options):
             fold_case=_flag,
         )
         if self.separator is not None and self.separator == self.quote:
-            _refuse("other than the separator", self.quote, "--quote")
+            refuse("other than the separator", self.quote, "--quote")
 
 
 @dataclass(frozen=True)
@@ -124,10 +114,10 @@ class ColumnOptions(_Options):
             drop=_names,
             categorical=_names,
             states=_per_column(_states, named=True),
-            bins=_per_column(_whole(2)),
-            binning=_per_column(_one_of(BINNINGS)),
+            bins=_per_column(whole_number(2)),
+            binning=_per_column(one_of(BINNINGS)),
             cuts=_per_column(_cuts, named=True),
-            missing=_per_column(_one_of(MISSING)),
+            missing=_per_column(one_of(MISSING)),
         )
         as_numbers = ("bins", "binning", "cuts")
         self._exclude(("drop",), ("keep", "categorical", "states", *as_numbers))
@@ -150,15 +140,11 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def _refuse(wanted: str, value: object, flag: str) -> NoReturn:
-    raise OptionError(f"must be {wanted}, not {quote(value)}", flag)
-
-
 def _per_column(check: Check, named: bool = False) -> Check:
     def checked(value: Any, flag: str) -> dict[str, Any] | None:
         if not isinstance(value, Mapping):
             if named:
-                _refuse("a mapping from a column's name to a list", value, flag)
+                refuse("a mapping from a column's name to a list", value, flag)
             value = {EVERY: value}
         return {_name(column, flag): check(item, flag) for column, item in value.items()} or None
 
@@ -171,13 +157,13 @@ def _is_collection(value: object) -> bool:
 
 def _name(value: object, flag: str) -> str:
     if value is None or _is_collection(value):
-        _refuse("a name", value, flag)
+        refuse("a name", value, flag)
     return state_name(value)
 
 
 def _names(value: Any, flag: str) -> tuple[str, ...]:
     if isinstance(value, Mapping):
-        _refuse("a name or a list", value, flag)
+        refuse("a name or a list", value, flag)
     names = [_name(item, flag) for item in (value if _is_collection(value) else [value])]
     return tuple(sorted(names) if isinstance(value, set | frozenset) else names)
 
@@ -185,7 +171,7 @@ def _names(value: Any, flag: str) -> tuple[str, ...]:
 def _states(value: Any, flag: str) -> tuple[str, ...]:
     states = _names(value, flag)
     if not states or "" in states or len(set(states)) < len(states):
-        _refuse("a list of different, non-empty states", value, flag)
+        refuse("a list of different, non-empty states", value, flag)
     return states
 
 
@@ -193,56 +179,36 @@ def _cuts(value: Any, flag: str) -> tuple[float, ...]:
     try:
         cuts = tuple(map(float, _names(value, flag)))
     except ValueError:
-        _refuse("numbers", value, flag)
+        refuse("numbers", value, flag)
     if not all(map(math.isfinite, cuts)) or any(a >= b for a, b in pairwise(cuts)):
-        _refuse("finite and strictly ascending", value, flag)
+        refuse("finite and strictly ascending", value, flag)
     return cuts
-
-
-def _whole(least: int) -> Check:
-    def checked(value: Any, flag: str) -> int:
-        if isinstance(value, str) and value.strip().isdecimal():
-            value = int(value)
-        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-            _refuse(f"a whole number, at least {least}", value, flag)
-        return int(value)
-
-    return checked
-
-
-def _one_of(choices: tuple[str, ...]) -> Check:
-    def checked(value: object, flag: str) -> str:
-        if not isinstance(value, str) or value not in choices:
-            _refuse(f"one of {listing(choices)}", value, flag)
-        return value
-
-    return checked
 
 
 def _flag(value: object, flag: str) -> bool:
     # Not 0 or 1, because `header=0` means the opposite in pandas.
     if isinstance(value, str) or state_name(value) not in ("true", "false"):
-        _refuse("True or False", value, flag)
+        refuse("True or False", value, flag)
     return bool(value)
 
 
 def _separator(value: object, flag: str) -> str:
     mark = {**SEPARATORS, "\\t": "\t"}.get(str(value).lower(), str(value))
     if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '\r\n"\0':
-        _refuse(f"one ASCII sign, or one of {listing(SEPARATORS)}", value, flag)
+        refuse(f"one ASCII sign, or one of {listing(SEPARATORS)}", value, flag)
     return mark
 
 
 def _quote_mark(value: object, flag: str) -> str:
     if value not in ('"', "'", "", "none"):
-        _refuse('a double or a single quote, or "none"', value, flag)
+        refuse('a double or a single quote, or "none"', value, flag)
     return "" if value == "none" else str(value)
 
 
 def _decimal(value: object, flag: str) -> str:
     mark = DECIMAL_MARKS.get(str(value).lower(), str(value))
     if mark not in DECIMAL_MARKS.values():
-        _refuse('"." or ","', value, flag)
+        refuse('"." or ","', value, flag)
     return mark
 
 
@@ -250,5 +216,5 @@ def _encoding(value: object, flag: str) -> str:
     try:
         "a".encode(str(value))
     except (LookupError, ValueError):
-        _refuse('an encoding such as "utf-8", "cp1252" or "shift-jis"', value, flag)
+        refuse('an encoding such as "utf-8", "cp1252" or "shift-jis"', value, flag)
     return codecs.lookup(str(value)).name

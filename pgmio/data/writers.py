@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from pgmio.core.errors import DataError
 from pgmio.data.arrays import as_text
+from pgmio.data.formulas import protect
 from pgmio.data.source import HEADING, UNDECLARED, mark_of
-from pgmio.data.spreadsheet import protect
 
 _ROWS_AT_ONCE = 1 << 16
 _FORMULA_START = r"^'*[\s\x{a0}\pZ\x0b\x1c-\x1f\x85]*[-=+@]"

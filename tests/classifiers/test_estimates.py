@@ -9,10 +9,10 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
 
 from pgmio.engines.inference.network import flat_parameters
-from pgmio.engines.learning import dfe, discriminative, elr
-from pgmio.engines.learning.class_rows import ClassRows, Layout, written_out
-from pgmio.engines.learning.parameters import counts_for, fit_tables, normalised
-from pgmio.engines.learning.structure.goal import Found
+from pgmio.engines.learning.bn.classifier import dfe, discriminative, elr
+from pgmio.engines.learning.bn.classifier.class_rows import ClassRows, Layout, written_out
+from pgmio.engines.learning.bn.parameters import counts_for, fit_tables, normalised
+from pgmio.engines.learning.bn.search.goal import Found
 from tests.support.datasets import dataset, dependent_rows, task
 
 # The class is variable 2, so that it is neither the first parent nor the last.
@@ -218,7 +218,9 @@ def test_weights_of_next_to_nothing_leave_the_smoothing(estimate):
 
 
 def test_vast_weights_are_written_out_within_bounds(monkeypatch):
-    monkeypatch.setattr("pgmio.engines.learning.class_rows._MOST_CELLS_WRITTEN_OUT", 2000)
+    monkeypatch.setattr(
+        "pgmio.engines.learning.bn.classifier.class_rows._MOST_CELLS_WRITTEN_OUT", 2000
+    )
     cases = written_out(dataset([[0, 1, 1], [0, 1, 0]], weights=np.array([3e12, 1e12, 0.5])))
     assert 1000 <= len(cases) <= 1003
     assert counts_for(cases, [[1], []])[0] == pytest.approx(np.array([[3e12, 0.5], [0, 1e12]]))

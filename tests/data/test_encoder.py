@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pgmio import PgmioError, Variable
 from pgmio.api.tables import open_table
 from pgmio.core import events
-from pgmio.data.encoder import Encoder, decode
+from pgmio.data.encoding.encoder import Encoder, decode
 from pgmio.data.options import ReadOptions
 from tests.support.tables import saved, variables_of
 
@@ -126,7 +126,7 @@ WORDS = st.builds(
 @settings(max_examples=60)
 @given(st.lists(WORDS, min_size=2, unique=True), st.booleans(), st.data())
 def test_the_quick_ways_for_text_agree_with_find(words, missing, data):
-    import pgmio.data.text_lookup  # noqa: F401  (with numba loaded, small tables use it too)
+    import pgmio.data.encoding.text_lookup  # noqa: F401  (with numba loaded, small tables use it too)
 
     variable = Variable("x", words[1:], missing=words[-1] if missing else None)
     values = [words[1], *data.draw(st.lists(st.sampled_from([*words, None])))]

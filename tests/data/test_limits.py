@@ -17,7 +17,7 @@ from pgmio import TooLargeError
 from pgmio.api.tables import open_table
 from pgmio.core import limits
 from pgmio.data.options import ColumnOptions
-from pgmio.data.prepare import prepare
+from pgmio.data.preparing.prepare import prepare
 from tests.support.places import ROOT
 from tests.support.tables import prepared, saved
 

@@ -169,7 +169,7 @@ def test_two_separators_that_fit_are_named(tmp_path):
 
 
 def test_the_encoding_is_judged_however_late_it_shows(tmp_path, monkeypatch):
-    monkeypatch.setattr("pgmio.data.text.BLOCK_BYTES", 64)
+    monkeypatch.setattr("pgmio.data.reading.text.BLOCK_BYTES", 64)
     content = ("a,b\n" + "x,1\n" * 100 + "café,2\n").encode("cp1252")
     assert rows_of(saved(tmp_path, content))[1][-1] == ["café", "2"]
 
@@ -180,7 +180,7 @@ def test_weights_in_arff_are_counts(tmp_path):
 
 
 def test_standard_input_can_be_read_twice_at_once(monkeypatch):
-    monkeypatch.setattr("pgmio.data.text.BLOCK_BYTES", 1 << 18)
+    monkeypatch.setattr("pgmio.data.reading.text.BLOCK_BYTES", 1 << 18)
     content = "a,b\n" + "".join(f"x,{i}\n" for i in range(200_000))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
     source = open_table("-")
@@ -208,8 +208,8 @@ def test_blocks_never_split_a_row(tmp_path_factory, rows, block, end):
     csv.writer(stream, lineterminator=end, quoting=csv.QUOTE_ALL).writerows([["p", "q"], *rows])
     path = saved(tmp_path_factory.getbasetemp(), stream.getvalue())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pgmio.data.text.BLOCK_BYTES", block)
-        patch.setattr("pgmio.data.delimited._FOOTER_BYTES", 0)
+        patch.setattr("pgmio.data.reading.text.BLOCK_BYTES", block)
+        patch.setattr("pgmio.data.reading.delimited._FOOTER_BYTES", 0)
         exact = {"header": True, "skip_rows": 0, "skip_footer": 0, "empty_rows": True}
         assert rows_of(path, separator=",", quote='"', **exact)[1] == rows
 
@@ -247,6 +247,6 @@ def test_bad_options(kind, options, message):
 
 
 def test_options_and_datasets_do_not_load_arrow():
-    modules = "pgmio.data.options, pgmio.data.dataset, pgmio.data.spreadsheet"
+    modules = "pgmio.data.options, pgmio.data.dataset, pgmio.data.formulas"
     code = f"import sys, {modules}, pgmio.cli.table_options; sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

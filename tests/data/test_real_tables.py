@@ -8,7 +8,7 @@ import pytest
 import pgmio
 from pgmio.api.tables import open_table, table_writer
 from pgmio.core import events
-from pgmio.data.encoder import Encoder, decode
+from pgmio.data.encoding.encoder import Encoder, decode
 from pgmio.data.options import ReadOptions
 from tests.support.places import SHARED, needs_shared
 from tests.support.tables import prepared, variables_of

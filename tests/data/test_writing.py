@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pgmio import PgmioError
 from pgmio.api.tables import open_table, table_writer
-from pgmio.data.spreadsheet import protect, unprotect
+from pgmio.data.formulas import protect, unprotect
 from tests.support.tables import rows_of, saved
 
 

@@ -21,10 +21,14 @@ def probabilities(model, rows):
 @settings(max_examples=150)
 @given(models(), generators)
 def test_a_table_in_memory(model, rng):
-    codes = [rng.integers(-1, len(variable.states), size=20) for variable in model.variables.values()]
+    codes = [
+        rng.integers(-1, len(variable.states), size=20) for variable in model.variables.values()
+    ]
     rows = table_of(model, codes)
     for table in (rows, rows.to_pandas(), rows.to_pydict()):
-        np.testing.assert_allclose(np.exp(pgmio.Engine(model).log_prob(table)), probabilities(model, rows), atol=1e-12)
+        np.testing.assert_allclose(
+            np.exp(pgmio.Engine(model).log_prob(table)), probabilities(model, rows), atol=1e-12
+        )
 
 
 @pytest.mark.parametrize("name", ["rows.parquet", "rows.csv"])
@@ -34,4 +38,6 @@ def test_a_sample_that_has_been_through_a_file(name, model, tmp_path_factory):
     folder, engine = tmp_path_factory.mktemp("sample"), pgmio.Engine(model)
     pgmio.save(model, folder / "model.json")
     assert pgmio_cli("sample", folder / "model.json", "-n", 20, "--out", folder / name).status == 0
-    np.testing.assert_allclose(np.exp(engine.log_prob(folder / name)), probabilities(model, engine.sample(20)))
+    np.testing.assert_allclose(
+        np.exp(engine.log_prob(folder / name)), probabilities(model, engine.sample(20))
+    )

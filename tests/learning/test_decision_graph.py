@@ -10,7 +10,7 @@ import pgmio
 from pgmio import Engine
 from pgmio.engines.inference import full_circuit
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.graphs.draft import Draft, Forest, Prices, cluster, worth
+from pgmio.engines.learning.pdg.draft import Draft, Forest, Prices, cluster, worth
 from tests.support.builders import chest_clinic, parity, table_of
 from tests.support.datasets import dependent_rows
 from tests.support.strategies import decision_graphs, generators

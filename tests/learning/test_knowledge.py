@@ -7,7 +7,7 @@ import pytest
 
 import pgmio
 from pgmio import BayesNet, Engine, Variable
-from pgmio.engines.learning.parameters import fit_tables
+from pgmio.engines.learning.bn.parameters import fit_tables
 from tests.support.builders import chest_clinic, network, two_classes, with_holes
 from tests.support.datasets import dataset, task
 from tests.support.places import SAMPLES, needs_shared

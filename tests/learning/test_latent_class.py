@@ -8,8 +8,8 @@ from hypothesis import given, settings
 
 import pgmio
 from pgmio import Engine, LatentClass, Variable
-from pgmio.engines.learning import mixture_moves as moves
-from pgmio.engines.learning.mixture import MixtureRows
+from pgmio.engines.learning.nb import mixture_moves as moves
+from pgmio.engines.learning.nb.mixture import MixtureRows
 from tests.support.builders import with_holes
 from tests.support.datasets import dataset, dependent_rows, task
 from tests.support.strategies import generators

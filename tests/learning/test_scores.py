@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pgmio
+from pgmio.engines.learning.bn.search.scores import family_score, scorer_for
 from pgmio.engines.learning.options import penalty_of
 from pgmio.engines.learning.rows import merged
-from pgmio.engines.learning.structure.scores import family_score, scorer_for
 from tests.learning.dags import all_dags
 from tests.support.builders import chest_clinic
 from tests.support.datasets import dataset, dependent_rows, plain_family_score, plain_score

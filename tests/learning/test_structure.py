@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import pgmio
 from pgmio.engines.inference.network import families_of, junction_tree
-from pgmio.engines.learning.equivalence import cpdag, extension
-from pgmio.engines.learning.network import find_graph, with_defaults
+from pgmio.engines.learning.bn.equivalence import cpdag, extension
+from pgmio.engines.learning.bn.learner import find_graph, with_defaults
+from pgmio.engines.learning.bn.search.cover import cover_for, extend, rebuild
+from pgmio.engines.learning.bn.search.kes import apply, neighbours
+from pgmio.engines.learning.bn.search.scores import family_score, scorer_for
 from pgmio.engines.learning.options import penalty_of
-from pgmio.engines.learning.structure.cover import cover_for, extend, rebuild
-from pgmio.engines.learning.structure.kes import apply, neighbours
-from pgmio.engines.learning.structure.scores import family_score, scorer_for
 from tests.learning.dags import all_dags, arcs_of, signature
 from tests.support.builders import lattice, network
 from tests.support.datasets import dependent_rows, plain_family_score, plain_score, task

@@ -51,7 +51,7 @@ def test_structures_and_counts_are_exactly_the_local_ones(address, complete, in_
 )
 def test_em_agrees_with_the_local_run(address, holey, in_files, options, monkeypatch):
     if options.get("kind") == "nb":
-        monkeypatch.setattr("pgmio.engines.learning.mixture._ROUND_TRIP_WORK", 0)
+        monkeypatch.setattr("pgmio.engines.learning.nb.mixture._ROUND_TRIP_WORK", 0)
     folder = in_files(holey, 2)
     assert_close(learned(folder, scheduler=address, **options)[0], learned(folder, **options)[0])
 

@@ -4,7 +4,7 @@ from pgmio.api.keywords import as_options
 from pgmio.api.tables import open_table
 from pgmio.core import events
 from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.data.prepare import prepare
+from pgmio.data.preparing.prepare import prepare
 
 
 def prepared(table, target=None, known=(), **options):

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from pgmio.core.errors import OptionError
-from pgmio.data.frames import is_dask_frame
+from pgmio.data.reading.frames import is_dask_frame
 
 if TYPE_CHECKING:
     from pgmio.api.cluster.connection import Cluster

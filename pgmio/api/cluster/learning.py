@@ -9,7 +9,7 @@ from pgmio.api.cluster.rows import digest_of_partitions, held_by, with_rows_here
 from pgmio.core import events
 from pgmio.core.text import byte_size
 from pgmio.data.dataset import Dataset
-from pgmio.engines.learning.network import with_defaults
+from pgmio.engines.learning.bn.learner import with_defaults
 from pgmio.engines.learning.task import Task
 
 

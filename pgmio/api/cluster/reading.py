@@ -10,9 +10,9 @@ from pgmio.api.cluster.connection import Cluster, Future
 from pgmio.api.tables import is_parquet, open_file
 from pgmio.core import events
 from pgmio.core.errors import DataError, FileError, Notice, PgmioError
-from pgmio.data.frames import FrameSource, frame_failure, partition_name, partition_source
 from pgmio.data.options import ReadOptions
-from pgmio.data.parts import Columns, PartsSource
+from pgmio.data.reading.frames import FrameSource, frame_failure, partition_name, partition_source
+from pgmio.data.reading.parts import Columns, PartsSource
 from pgmio.data.source import TableSource
 
 PARTITION_BYTES = 1 << 25  # of text

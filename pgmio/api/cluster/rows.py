@@ -14,11 +14,11 @@ from pgmio.core import events
 from pgmio.core.errors import TooLargeError
 from pgmio.core.text import byte_size, quote, shortest
 from pgmio.data.dataset import Dataset
-from pgmio.data.gathering import rows_that_fit
-from pgmio.data.grouped import GroupedPreparation, GroupedRows, Summary, coded, grouped
 from pgmio.data.options import ColumnOptions
 from pgmio.data.partitions import Partitions, Whole
-from pgmio.data.prepare import Prepared
+from pgmio.data.preparing.gathering import rows_that_fit
+from pgmio.data.preparing.grouped import GroupedPreparation, GroupedRows, Summary, coded, grouped
+from pgmio.data.preparing.prepare import Prepared
 from pgmio.data.source import TableSource
 from pgmio.model import Variable
 

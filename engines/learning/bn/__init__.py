@@ -1,0 +1,1 @@
+"""Learning Bayesian networks: a search for the graph, then its tables."""

@@ -1,0 +1,1 @@
+"""Tables that are fitted to predict a class: DFE and ELR."""

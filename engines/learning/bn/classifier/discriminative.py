@@ -1,0 +1,50 @@
+"""A network's tables, fitted to predict its class: by DFE or by ELR."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pgmio.core import events
+from pgmio.core.arrays import Floats
+from pgmio.data.dataset import Dataset
+from pgmio.engines.inference.network import flat_parameters
+from pgmio.engines.learning.bn.classifier import dfe, elr
+from pgmio.engines.learning.bn.classifier.class_rows import ClassRows, Layout
+from pgmio.engines.learning.bn.parameters import Tables, fit_tables, normalised
+from pgmio.engines.learning.bn.search.goal import Found
+from pgmio.engines.learning.task import Task
+
+_LEAST_SMOOTHING = 1e-9  # an unseen state must not rule out every class
+
+
+def fit(data: Dataset, found: Found, task: Task) -> tuple[Tables, dict[str, Any]]:
+    """Every row has a class. The tables' `counts` are the cases behind them, as for counting."""
+    options, parents = task.options, found.parents
+    smoothing = max(options.smoothing or 0.0, _LEAST_SMOOTHING)
+    target = [variable.name for variable in data.variables].index(options.target or "")
+    layout, guide = Layout.of(data.cardinalities, parents, target), np.empty(0)
+    if layout.open_rows(data).any():
+        counted = fit_tables(elr.distinct_rows(data), parents, found.order, smoothing, task)
+        guide = flat_parameters(counted.p)
+    if options.estimate == "dfe":
+        rows = dfe.shuffled(data, layout, guide, task)
+        done, flat = _advanced(dfe.passes(rows, smoothing), options.passes or dfe.PASSES, task)
+        report = {"passes": done}
+    else:
+        data = elr.distinct_rows(data)
+        iterations = elr.cross_tuned(data, layout, guide, smoothing, task)
+        rows = ClassRows(data, np.arange(len(data)), layout, guide, task.resources)
+        done, log_p = _advanced(elr.steps(rows, smoothing), iterations + 1, task)
+        flat, report = np.exp(log_p), {"iterations": done - 1}
+    tables = [normalised(table) for table in layout.tables(flat)]
+    return Tables(tables, layout.tables(rows.frequencies())), report
+
+
+def _advanced(states: Iterator[Floats], count: int, task: Task) -> tuple[int, Floats]:
+    """How many of `count` states there was time for, at least one, and the last of them."""
+    done, state = 1, next(states)
+    while done < count and not task.clock.is_up() and (later := next(states, None)) is not None:
+        done, state = done + 1, later
+        events.progress("Fitting the tables to the class", done / count)
+    return done, state

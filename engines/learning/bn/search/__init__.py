@@ -1,0 +1,1 @@
+"""Searches for a network's graph, on compiled counting."""

@@ -1,0 +1,81 @@
+"""Chow and Liu's tree; which, below a class that is every variable's parent, is TAN."""
+
+from bisect import bisect_right
+
+import numpy as np
+
+from pgmio.core.arrays import Floats
+from pgmio.engines.learning.bn.search.goal import Found, Goal, Parents, quick_tree
+from pgmio.engines.learning.bn.search.graph import ALLOWED
+from pgmio.engines.learning.bn.search.scores import Scorer, family_score
+
+
+def pair_gains(scorer: Scorer, parents: Parents) -> tuple[Floats, Floats]:
+    """Each family's score, and child x parent, what one more parent would gain."""
+    gains = np.empty((len(parents), len(parents)))
+    scores = [
+        family_score(scorer, v, np.array(own, np.int64), gains[v]) for v, own in enumerate(parents)
+    ]
+    return np.array(scores), gains
+
+
+def best_tree(goal: Goal, required: Parents) -> Found:
+    """One more parent for each variable that has room. Over the budget, the weakest arcs go."""
+    cards = goal.scorer.cards
+    scores, gains = pair_gains(goal.scorer._replace(penalty=0.0), required)
+    has_room = np.array([len(own) < goal.rules.most_parents for own in required])
+    gains[(goal.rules.arcs != ALLOWED) | ~has_room[:, None]] = -np.inf
+    arcs = sorted(spanning_forest(gains, required), key=lambda arc: -gains[arc])
+
+    def strongest(count: int) -> Parents:
+        parents = [list(own) for own in required]
+        for child, parent in arcs[:count]:
+            parents[child].append(parent)
+        return parents
+
+    count = len(arcs)
+    if quick_tree(cards, strongest(count)).cells > goal.budget:
+        counts = range(1, len(arcs))
+        count = bisect_right(
+            counts, goal.budget, key=lambda k: quick_tree(cards, strongest(k)).cells
+        )
+    score = scores.sum() + sum(gains[arc] for arc in arcs[:count])
+    return Found(strongest(count), quick_tree(cards, strongest(count)).order, float(score))
+
+
+def spanning_forest(gains: Floats, required: Parents) -> list[tuple[int, int]]:
+    """The (child, parent) arcs of most gain that leave no cycle; -inf marks those ruled out."""
+    usable = np.isfinite(gains)
+    if (usable != usable.T).any():
+        return _directed_forest(gains, required)
+    # Prim's algorithm. Mutual information is symmetric, so any root will do.
+    n, arcs = len(gains), []
+    outside, best, source = np.ones(n, bool), np.full(n, -np.inf), np.zeros(n, int)
+    for _ in range(n):
+        v = int(np.flatnonzero(outside)[best[outside].argmax()])
+        outside[v] = False
+        if best[v] > -np.inf:
+            arcs.append((v, int(source[v])))
+        source[gains[:, v] > best] = v
+        best = np.maximum(best, gains[:, v])
+    return arcs
+
+
+def _directed_forest(gains: Floats, required: Parents) -> list[tuple[int, int]]:
+    """Edmonds' algorithm, for when the rules allow some arcs in one direction only."""
+    import networkx as nx
+
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    usable = np.isfinite(gains)
+    for child, parent in np.argwhere(usable).tolist():
+        graph.add_edge(parent, child, weight=max(gains[child, parent], 0) + 1e-9)
+    # A required arc outweighs all others, so that no cycle can run through it.
+    for child, own in enumerate(required):
+        for parent in own if not usable[child].any() else ():
+            if usable[parent].any():
+                graph.add_edge(parent, child, weight=np.abs(gains[usable]).sum() + 1)
+    return [
+        (child, parent)
+        for parent, child in sorted(nx.maximum_branching(graph).edges)
+        if usable[child, parent]
+    ]

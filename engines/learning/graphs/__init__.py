@@ -1,1 +1,0 @@
-"""Learning a probabilistic decision graph, on complete rows."""

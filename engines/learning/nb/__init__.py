@@ -1,0 +1,1 @@
+"""Learning latent-class naive Bayes models."""

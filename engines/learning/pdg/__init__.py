@@ -1,0 +1,1 @@
+"""Learning probabilistic decision graphs."""

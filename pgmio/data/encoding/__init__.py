@@ -1,0 +1,1 @@
+"""From chunks to the codes of an existing model's variables."""

@@ -1,0 +1,1 @@
+"""From chunks to new variables and their codes, for learning."""

@@ -1,0 +1,1 @@
+"""The report that `compare` writes."""
