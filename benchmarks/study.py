@@ -61,7 +61,10 @@ def other_query_times(result, folder, test):
         np.random.default_rng(0),
     )
     for kind in KINDS:
-        engine, times = pgmio.Engine(pgmio.load(folder / best(result, kind, "bic")["file"])), []
+        engine, times = (
+            pgmio.Engine(pgmio.load(folder / best(result, kind, "bic_score")["file"])),
+            [],
+        )
         for asked, given in QUERY_SIZES:
             cells = [list(rows[i].items()) for i in rng.integers(len(rows), size=300)]
             cells = [[row[i] for i in rng.permutation(len(row))] for row in cells]

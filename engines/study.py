@@ -47,6 +47,7 @@ class Point(NamedTuple):
     train: float
     test: Verdict
     seconds: float
+    smoothing: float
 
 
 class Queries(NamedTuple):
@@ -98,11 +99,11 @@ def _learn(
     task = replace(task, clock=task.clock.share(0.4)).with_options(**{"search": None, **options})
     start = time.perf_counter()
     with events.collecting(), events.on_progress(None):
-        model = learner_for(options["kind"], task)(train, task).model
+        model, report = learner_for(options["kind"], task)(train, task)
     seconds = time.perf_counter() - start
     fit = log_likelihood(model, train, task.resources) / train.total
     verdict = Verdict(row_log_probs(model, test, task.resources), test.weights)
-    return Point(model, options, effective_size(model), fit, verdict, seconds)
+    return Point(model, options, effective_size(model), fit, verdict, seconds, report["smoothing"])
 
 
 def entropy_bound(data: Dataset) -> float:
@@ -111,9 +112,8 @@ def entropy_bound(data: Dataset) -> float:
     Rows with different empty cells are events of different variables, and so are counted apart.
     """
     rows = merged(data)
-    groups = np.unique(np.packbits(rows.codes == UNOBSERVED, axis=0), axis=1, return_inverse=True)[
-        1
-    ].ravel()
+    patterns = np.packbits(rows.codes == UNOBSERVED, axis=0)
+    groups = np.unique(patterns, axis=1, return_inverse=True)[1].ravel()
     by_group = np.split(rows.weights[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
     return sum(map(log_likelihood_of, by_group)) / data.total
 
@@ -184,7 +184,7 @@ def entries(
                 "test": test,
                 "test_se": test_error,
                 "seconds": point.seconds,
-                "bic": bics[i],
+                "bic_score": bics[i],
                 "bic_best": best[point.model.kind] == i,
                 "query_log_prob": query,
                 "query_se": query_error,

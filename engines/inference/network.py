@@ -54,7 +54,7 @@ def junction_tree(families: Families, order: Sequence[int] | Ints | None = None)
     """The tree of the given elimination order, or of the best one that a search finds."""
     cards, start, members = families[:3]
     stages = np.zeros(len(cards), np.int64) if order is None else np.argsort(order)
-    if not jit.is_loaded() and len(cards) <= _MOST_INTERPRETED_VARIABLES:
+    if not jit.is_ready(triangulate) and len(cards) <= _MOST_INTERPRETED_VARIABLES:
         graph = moral_graph(cards, start, members)
         if triangulate(graph, stages, 0.0).cells * TREE_EFFORT <= _MOST_INTERPRETED_VISITS:
             return triangulate(graph, stages, TREE_EFFORT)

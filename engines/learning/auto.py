@@ -66,8 +66,8 @@ def learn_best(data: Dataset, task: Task) -> Fit:
     else:
         learn = learn_network if winner.kind == "bn" else learn_decision_graph
         model = learn(everything, task.with_options(**winner.options)).model
-    report = {
-        "smoothing": winner.options["smoothing"],
+    used = ("search", "estimate", "smoothing")
+    report = {key: winner.options[key] for key in used if key in winner.options} | {
         "held_out_rows": round(valid.total),
         "languages": [_entry(entrant, winner) for entrant in entrants],
         "why": _why(winner, next(e for e in entrants if e is not winner), task),
@@ -183,7 +183,7 @@ def _entry(entrant: Entrant, winner: Entrant) -> dict[str, Any]:
     behind, error = winner.verdict.lead_over(entrant.verdict)
     return {
         "kind": entrant.kind,
-        "options": entrant.options,
+        "settings": entrant.options,
         "effective_size": entrant.size,
         "held_out": entrant.verdict.mean,
         "behind": behind,

@@ -36,11 +36,11 @@ def learner_for(kind: str, task: Task) -> Learner:
 
 
 def fit_report(fit: Fit, data: Dataset, task: Task) -> dict[str, Any]:
-    """`bic` is the log-likelihood less half the log of the cases for each free parameter."""
+    """`bic_score` is the log-likelihood less half the log of the cases for each free parameter."""
     total = log_likelihood(fit.model, data, task.resources)
     cases = data.whole.total
     bic = total - math.log(cases) / 2 * fit.model.parameters
-    figures = {"mean_log_likelihood": total / cases, "bic": bic}
+    figures = {"mean_log_likelihood": total / cases, "bic_score": bic}
     if task.clock.was_reached:
         events.warn(
             "time-limit", "--time-limit", "the time ran out, so this is the best model so far"

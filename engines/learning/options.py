@@ -109,6 +109,9 @@ class LearnOptions(Options):
                 rule_out([name], f"to --kind {kind}; it is for --kind {kinds}")
         if kind not in ("auto", "nb"):
             rule_out(["valid"], f"to --kind {kind}; held-out rows choose for --kind auto or nb")
+        if "valid" in given:
+            rule_out(["folds"], "with --valid, whose rows are not binned as each fold's are")
+            rule_out(["score"], "with --valid, whose rows choose the size")
         if "update" in given:
             others = ["structure", "components", "estimate", "passes", "folds", "valid", "restarts"]
             rule_out([*_SEARCH, *others], "with --update, which keeps the model's structure")
@@ -116,6 +119,10 @@ class LearnOptions(Options):
             rule_out(["prior_weight"], "without --update")
         if "structure" in given and kind == "bn":
             rule_out(_SEARCH, "with --structure, which gives the graph")
+        if "structure" in given and kind == "pdg":
+            rule_out(["restarts"], "with --structure, which gives the forest")
+        if self.search == "naive":
+            rule_out(["bootstrap"], "to --search naive, whose arcs are fixed")
         if self.search != "kes":
             rule_out(["greediness"], "without --search kes")
         if self.search in ("tree", "naive", "tan"):

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from pgmio.api import files
+from pgmio.api.cluster import spreading
 from pgmio.api.files import PathLike
 from pgmio.api.keywords import as_options
+from pgmio.api.learning import BRINGS_MEANING
 from pgmio.api.models import save
 from pgmio.api.tables import open_table
 from pgmio.api.training import coded_like
@@ -40,12 +42,14 @@ def compare(
     seed: int = 0,
     threads: int | None = None,
     max_memory: float | str | None = None,
+    scheduler: Any = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Learn all three languages at many sizes, and return what `pgmio compare --json` prints.
 
     test: a table of test rows; by default a fifth of `table` is set aside.
     out: where to write the report as one HTML file. models: a folder to keep the models in.
+    scheduler: a Dask scheduler's address, a Dask client, or "local", to learn the models there.
     options: those of `learn` for reading the table and for its columns.
     """
     read, columns = as_options(options, ReadOptions, ColumnOptions)
@@ -72,7 +76,8 @@ def compare(
     else:
         held_out = coded_like(test, train, source, task.resources.threads)
     asked, given = study.query_sizes(len(train.variables), query_variables, evidence_variables)
-    points = study.curves(train, held_out, task)
+    with spreading(task, scheduler, table) as spread:
+        points = study.curves(train, held_out, spread)
     if task.clock.was_reached:
         events.warn("time-limit", "--time-limit", "the time ran out, so the curves are incomplete")
     questions = study.random_queries(held_out, queries, asked, given, task.generator(1))
@@ -89,9 +94,8 @@ def compare(
         "models": study.entries(points, questions, train.total, task.resources),
         "recommendation": study.recommend(points),
     }
-    shared = {
-        k: v for k, v in learning.given().items() if k in ("max_size", "seed")
-    } | columns.given()
+    shared = {k: v for k, v in learning.given().items() if k in ("max_size", "seed")}
+    shared |= columns.given() | {k: v for k, v in read.given().items() if k in BRINGS_MEANING}
     for point, entry in zip(points, result["models"], strict=True):
         entry["options"] = point.options | shared
     if models is not None:
@@ -123,6 +127,7 @@ def _keep(points: list[study.Point], entries: list[dict[str, Any]], folder: Path
     for i, (point, entry) in enumerate(zip(points, entries, strict=True)):
         events.progress("Saving the models", i / len(points))
         entry["file"] = f"{i + 1:02}-{point.model.kind}-{point.size}.json"
-        report = {key: entry[key] for key in ("train", "test", "bic")}
+        report = {key: entry[key] for key in ("train", "test", "bic_score")}
+        report["smoothing"] = point.smoothing  # which an update needs
         provenance = {"pgmio": VERSION, "options": entry["options"], "report": report}
         save(point.model.replace(provenance=provenance), folder / entry["file"])

@@ -10,7 +10,7 @@ import typer
 import pgmio
 from pgmio.cli.command import Result
 from pgmio.cli.learn_options import MaxSize, TimeLimit
-from pgmio.cli.options import DataPath, Resources, Seed, written_to
+from pgmio.cli.options import DataPath, Resources, Scheduler, Seed, written_to
 from pgmio.cli.table_options import ColumnFlags, ReadFlags, show_table_summary
 from pgmio.cli.terminal import grid, styled
 from pgmio.core.text import amount, duration
@@ -50,6 +50,7 @@ def compare(
     max_size: MaxSize = None,
     time_limit: TimeLimit = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> Result:
     """Weigh size against accuracy for the three languages, and recommend a model.
 
@@ -63,6 +64,7 @@ def compare(
         "max_size": max_size,
         "time_limit": time_limit,
         "seed": seed,
+        "scheduler": scheduler,
     }
     result = pgmio.compare(
         data, **given | vars(questions) | vars(resources) | columns.keywords() | reading.keywords()
@@ -92,11 +94,11 @@ def compare(
 
 def _rows(result: dict[str, Any], kind: str, name: str) -> Iterator[list[str]]:
     own = [model for model in result["models"] if model["kind"] == kind]
-    for label, key in (("best by BIC", "bic"), ("most accurate", "test")) if own else ():
+    for label, key in (("best by BIC", "bic_score"), ("most accurate", "test")) if own else ():
         model = max(own, key=itemgetter(key))
         figures = (f"{model[figure]:.3f}" for figure in ("train", "test", "test_se"))
         yield [
-            name * (key == "bic"),
+            name * (key == "bic_score"),
             label,
             amount(model["effective_size"]),
             *figures,

@@ -102,7 +102,7 @@ def _fit(report: Mapping[str, Any]) -> Iterator[str]:
             if report.get(key) is not None
         ]
         fit = f"{report['mean_log_likelihood']:.4f} a row"
-        yield f"Log-likelihood {fit}, BIC score {report['bic']:,.1f} ({', '.join(how)})"
+        yield f"Log-likelihood {fit}, BIC score {report['bic_score']:,.1f} ({', '.join(how)})"
 
 
 def _findings(model: Model, report: Mapping[str, Any]) -> Iterator[Any]:
@@ -127,7 +127,7 @@ def _findings(model: Model, report: Mapping[str, Any]) -> Iterator[Any]:
                 f"{entry['held_out']:.4f}",
                 amount(entry["effective_size"]),
                 styled(
-                    ", ".join(f"{key} {value}" for key, value in entry["options"].items()), "dim"
+                    ", ".join(f"{key} {value}" for key, value in entry["settings"].items()), "dim"
                 ),
             ]
             for entry in report["languages"]
@@ -149,7 +149,8 @@ def _sizes(report: Mapping[str, Any], chosen: int) -> Iterator[Any]:
     if "held_out" in report["sizes"][0]:
         formats["held_out"], header = ".4f", [*header, "held out"]
     by = report["chosen_by"]
-    mark = f"<- best by {by.upper() if by in ('aic', 'bic') else by}" * (len(report["sizes"]) > 1)
+    name = {"aic": "AIC", "bic": "BIC", "held_out": "held-out rows"}.get(by, by)
+    mark = f"<- best by {name}" * (len(report["sizes"]) > 1)
     rows = []
     for entry in report["sizes"]:
         cells = [

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from types import FunctionType
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -80,8 +81,19 @@ def compiled(function: F) -> F:
 
 def quickest(function: F, small: bool) -> F:
     """A portable function's kernel; or for small work the function itself, if that saves a wait."""
-    ready = function in _twins and _twins[function].signatures
-    return function if small and not ready else compiled(function)
+    return function if small and not is_ready(function) else compiled(function)
+
+
+def is_ready(function: Callable[..., Any]) -> bool:
+    """Whether a portable function's kernel can be had without starting numba or compiling."""
+    if not is_loaded():
+        return False
+    twin: Any = compiled(function)
+    if twin.signatures:
+        return True
+    module = function.__module__.rpartition(".")[2]
+    folder = twin.stats.cache_path
+    return folder is not None and any(Path(folder).glob(f"{module}.{function.__name__}-*.nbi"))
 
 
 def is_loaded() -> bool:

@@ -150,4 +150,6 @@ def test_the_default_search_beats_the_true_graphs_bic(name, margin):
     learned, true = (
         pgmio.learn(path, smoothing=0, max_size=0, structure=s) for s in (None, network(name))
     )
-    assert learned.provenance["report"]["bic"] > true.provenance["report"]["bic"] + margin
+    assert (
+        learned.provenance["report"]["bic_score"] > true.provenance["report"]["bic_score"] + margin
+    )

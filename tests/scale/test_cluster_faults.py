@@ -141,4 +141,4 @@ sys.modules["distributed"] = None
 pgmio.learn(table, scheduler="local")
 """
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert ended.stderr.strip().endswith('install it with: pip install "pgmio[dask]"')
+    assert ended.stderr.strip().endswith('run `pip install "dask[distributed]"`')

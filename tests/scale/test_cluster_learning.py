@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 import pgmio
-from pgmio.api.cluster import spreading
 from pgmio.core import events
-from pgmio.engines import study
-from tests.support import datasets
 from tests.support.cli import pgmio_cli
 from tests.support.places import SAMPLES
 
@@ -157,16 +154,14 @@ def test_a_dask_frame_is_a_table_with_a_cluster_or_without(processes, address, c
     assert processes.client.status == "running"
 
 
-def test_the_sweeps_of_a_study_spread(address):
-    data = datasets.dependent_rows(np.random.default_rng(0), variables=3)
-    task = datasets.task(max_size=40)
+def test_the_sweeps_of_a_study_spread(processes, address, complete):
+    def figures(**where):
+        result = pgmio.compare(complete[["smoke", "bronc", "dysp"]], max_size=40, **where)
+        return [(m["options"], m["train"], m["test"]) for m in result["models"]]
 
-    def figures(task):
-        return [(p.model, p.train) for p in study.curves(data, data, task)]
-
-    with spreading(task, address, None) as spread:
-        assert spread.workers is not None
-        assert figures(spread) == figures(task)
+    before = len(processes.client.get_task_stream())
+    assert figures(scheduler=address) == figures()
+    assert len(processes.client.get_task_stream()) > before + 10
 
 
 def test_the_time_limit_reaches_the_workers(address, complete):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pgmio.core import events
+from pgmio.core.errors import OptionError
 from pgmio.data.dataset import Dataset
 from pgmio.engines.inference.network import families_of, junction_tree
 from pgmio.engines.learning.bn.classifier import discriminative
@@ -18,6 +19,7 @@ from pgmio.engines.learning.bn.search.scores import scorer_for
 from pgmio.engines.learning.bn.search.trees import best_tree
 from pgmio.engines.learning.completion import with_completions
 from pgmio.engines.learning.options import CLASSIFIER_SEARCHES, penalty_of
+from pgmio.engines.learning.rows import observed_variables
 from pgmio.engines.learning.task import Fit, Task
 from pgmio.model import BayesNet
 from pgmio.model.table import table_shape
@@ -33,6 +35,8 @@ _PARAMETER_SHARE = 0.5
 def learn_network(data: Dataset, task: Task) -> Fit:
     task = with_defaults(task)
     options = task.options
+    if options.restarts and task.structure and data.whole.parts.sum(observed_variables)[0].all():
+        raise OptionError("does not apply to a --structure without hidden variables", "--restarts")
     found = find_graph(data, task)
     if options.estimate == "fe":
         tables, report = (

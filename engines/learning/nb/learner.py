@@ -52,7 +52,7 @@ def learn_latent_class(data: Dataset, task: Task) -> Fit:
     _warn_of_idle_classes(best)
     report = {
         "smoothing": smoothing,
-        "chosen_by": options.score or "bic" if valid is None else "held-out rows",
+        "chosen_by": options.score or "bic" if valid is None else "held_out",
     }
     return Fit(as_latent_class(rows, best.mixture, best.expected.counts), report | {"sizes": table})
 

@@ -30,7 +30,8 @@ def cluster_for(scheduler: Any, table: Any, threads: int) -> Iterator["Cluster |
     elif scheduler is None:
         yield None
     else:
-        raise OptionError('needs Dask; install it with: pip install "pgmio[dask]"', "--scheduler")
+        message = 'needs the "dask" extra; run `pip install "dask[distributed]"`'
+        raise OptionError(message, "--scheduler", "missing-library")
 
 
 @contextmanager

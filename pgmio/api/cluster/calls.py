@@ -63,7 +63,7 @@ class Held:
 
 def other_version(worker: str, theirs: object, ours: str) -> ClusterError:
     has = "has no pgmio" if theirs is None else f"has pgmio {theirs}"
-    message = f'{has}, and this is {ours}; there, run: pip install "pgmio[dask]=={ours}"'
+    message = f"{has}, and this is {ours}; install the same version there"
     return ClusterError(message, worker, "other-version")
 
 

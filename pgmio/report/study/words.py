@@ -1,21 +1,26 @@
 """The study's conclusion in words, for the page and for the terminal."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
+from pgmio.core.options import flag
 from pgmio.core.text import amount
+from pgmio.engines.learning.options import LearnOptions
 from pgmio.model import LANGUAGES
+
+_LEARNERS = {field.name for field in fields(LearnOptions)}
 
 
 def flags(options: Mapping[str, Any]) -> str:
     """The learner's options as they are typed. Those for the table are the user's own to repeat."""
-    plain = {key: value for key, value in options.items() if isinstance(value, str | int | float)}
-    return " ".join(f"--{key.replace('_', '-')} {value}" for key, value in plain.items())
+    return " ".join(f"{flag(key)} {value}" for key, value in options.items() if key in _LEARNERS)
 
 
 def command(result: Mapping[str, Any]) -> str:
     chosen = result["models"][result["recommendation"]["model"]]
-    return f"pgmio learn DATA {flags(chosen['options'])} --out model.json"
+    again = " YOUR TABLE OPTIONS" * bool(chosen["options"].keys() - _LEARNERS)
+    return f"pgmio learn DATA{again} {flags(chosen['options'])} --out model.json"
 
 
 def recommendation(result: Mapping[str, Any]) -> str:

@@ -36,7 +36,7 @@ def fit(data: Dataset, found: Found, task: Task) -> tuple[Tables, dict[str, Any]
         iterations = elr.cross_tuned(data, layout, guide, smoothing, task)
         rows = ClassRows(data, np.arange(len(data)), layout, guide, task.resources)
         done, log_p = _advanced(elr.steps(rows, smoothing), iterations + 1, task)
-        flat, report = np.exp(log_p), {"iterations": done - 1}
+        flat, report = np.exp(log_p), {"elr_iterations": done - 1}
     tables = [normalised(table) for table in layout.tables(flat)]
     return Tables(tables, layout.tables(rows.frequencies())), report
 

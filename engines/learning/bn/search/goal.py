@@ -14,6 +14,8 @@ from pgmio.engines.learning.bn.search.scores import Scorer
 
 Parents = Sequence[Sequence[int]]
 
+_FEW_VARIABLES = 16  # their trees are not worth compiling for
+
 
 class Goal(NamedTuple):
     """The families' scores less `price` for each cell of the tree, which has at most `budget`."""
@@ -36,10 +38,11 @@ def quick_tree(
     cards: Ints, parents: Parents, first_attempt: int = 0, bound: float = np.inf
 ) -> Triangulation:
     """The best of one pass of each heuristic, with infinite cells if none comes under `bound`."""
-    graph = jit.compiled(moral_graph)(*families_of(cards, parents)[:3])
+    small = len(cards) <= _FEW_VARIABLES
+    graph = jit.quickest(moral_graph, small)(*families_of(cards, parents)[:3])
     stages, order, trees = np.zeros(len(cards), np.int64), np.arange(len(cards)), []
     for attempt in range(first_attempt, first_attempt + 3):
-        trees.append(jit.compiled(eliminate)(graph, stages, order, attempt, float(bound)))
+        trees.append(jit.quickest(eliminate, small)(graph, stages, order, attempt, float(bound)))
         bound = min(bound, trees[-1].cells)
         if trees[-1].new_edges == 0 and trees[-1].cells < np.inf:
             break
