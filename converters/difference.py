@@ -4,6 +4,7 @@ import dataclasses
 import heapq
 import math
 from collections.abc import Callable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from pgmio.core import events, limits
 from pgmio.core.arrays import Floats
 from pgmio.core.text import listing
 from pgmio.engines.learning.bn.equivalence import cpdag
-from pgmio.model import BayesNet, DecisionGraph, Model, Table
+from pgmio.model import BayesNet, DecisionGraph, Model, Table, Variable
+from pgmio.model.variable import bounds_of
 
 CHANGES_KEPT = 10
 
@@ -38,8 +40,9 @@ class Change:
 class Difference:
     """What the second model adds to the first, removes and changes. `same` says if nothing.
 
-    cuts_changed: the variables that both models bin, at different numbers.
-    changed: how many probabilities differ by more than the tolerance; `changes` has the largest.
+    coding_changed: the variables whose states stand for other intervals, values or empty cells.
+    change_count: how many probabilities differ by more than the tolerance.
+    largest_changes: the ten largest of those.
     largest_change: the largest difference of all, within the tolerance or not.
     shd: the structural Hamming distance between two networks' equivalence classes, else None.
     """
@@ -50,9 +53,9 @@ class Difference:
     states_removed: dict[str, list[str]]
     arcs_added: list[Arc]
     arcs_removed: list[Arc]
-    cuts_changed: list[str]
-    changed: int
-    changes: list[Change]
+    coding_changed: list[str]
+    change_count: int
+    largest_changes: list[Change]
     largest_change: float
     shd: int | None
 
@@ -86,12 +89,23 @@ def between(first: Model, second: Model, tolerance: float) -> Difference:
         states_removed={name: states for name, states in removed.items() if states},
         arcs_added=_without(second.arcs, first.arcs),
         arcs_removed=_without(first.arcs, second.arcs),
-        cuts_changed=[n for n, (a, b) in pairs.items() if a.cuts and b.cuts and a.cuts != b.cuts],
-        changed=changed,
-        changes=changes,
+        coding_changed=[
+            n for n, (a, b) in pairs.items() if _coding(a, shared[n]) != _coding(b, shared[n])
+        ],
+        change_count=changed,
+        largest_changes=changes,
         largest_change=largest,
         shd=_hamming_distance(first, second) if networks else None,
     )
+
+
+def _coding(variable: Variable, states: list[str]) -> object:
+    """The ends of the bins, and the interval, value and missing mark of each of these states."""
+    low, high = bounds_of(variable)
+    ends = () if variable.cuts is None else (low, *variable.cuts, high)
+    intervals = dict(zip(variable.states, pairwise(ends), strict=False))
+    values = dict(zip(variable.states, variable.values or (), strict=False))
+    return ends, [(intervals.get(s), values.get(s), s == variable.missing) for s in states]
 
 
 def _named_after(model: Model, other: Model) -> Model:
@@ -109,7 +123,7 @@ def _named_after(model: Model, other: Model) -> Model:
     )
     names = dict(zip(model.variables, other.variables, strict=True))
     return BayesNet(
-        {name: variable.states for name, variable in other.variables.items()},
+        other.variables,
         {new: model.table(old).p for old, new in names.items()},
         parents={
             new: [names[parent] for parent in model.parents(old)] for old, new in names.items()

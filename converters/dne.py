@@ -136,7 +136,10 @@ def _define(draft: Draft, node: _Object) -> None:
             )
             raise FormatError(message, node.scan.line(node[key].at), "missing-table")
     if (numbers := node.numbers("probs")) is not None:
-        draft.define(name, parents, _completed(node, numbers, len(states)), where)
+        whole = _completed(node, numbers, len(states))
+        draft.define(name, parents, whole, where)
+        if len(whole) > len(numbers):
+            draft.completed.append(name)
     elif "functable" in node:
         by_index = {f"#{i}": state for i, state in enumerate(states)}
         results = [by_index.get(word, word) for word in node.words("functable")]

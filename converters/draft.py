@@ -16,6 +16,7 @@ from pgmio.core.text import listing, number_text, plural, quote, suggestion
 from pgmio.model import BayesNet, Variable
 from pgmio.model.checks import NOT_IN_TEXT, SUM_TOLERANCE, Faults
 from pgmio.model.table import place_rows, row_place, table_shape
+from pgmio.model.variable import find_state
 
 RESCALE_TOLERANCE = 0.02
 
@@ -55,6 +56,7 @@ class Draft:
         self.counts: dict[str, Sequence[float]] = {}
         self.expanded: dict[str, list[str]] = defaultdict(list)  # kind of node -> variables
         self.findings: list[str] = []  # variables with stored evidence
+        self.completed: list[str] = []  # variables whose rows lacked their last number
         self.left_behind: dict[str, None] = {}  # what the file says that a model has no place for
         self._places: dict[str, str] = {}
 
@@ -179,7 +181,7 @@ class Draft:
             raise FormatError(message, where, "wrong-length")
         table = np.zeros((len(results), shape[-1]))
         for row, result in enumerate(results):
-            if (state := variable.find(result)) is None:
+            if (state := find_state(variable, result)) is None:
                 hint = suggestion(result, variable.states)
                 message = f"{quote(name)} has no state {quote(result)}; {hint}"
                 raise FormatError(message, where, "unknown-state")
@@ -242,6 +244,12 @@ class Draft:
         for kind, names in self.expanded.items():
             message = f"{kind} nodes became full tables, with the same meaning: {listing(names)}"
             events.warn("expanded", "", message)
+        if self.completed:
+            message = (
+                f"each row of {listing(self.completed)} is one number short, so the last state "
+                "was given what remains of 1"
+            )
+            events.warn("guessed", "", message)
         if self.findings:
             message = (
                 f"the stored findings on {listing(dict.fromkeys(self.findings), 50)} are not part "

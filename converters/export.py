@@ -14,7 +14,9 @@ from pgmio.converters.names import Naming, unused
 from pgmio.core import events
 from pgmio.core.text import listing, number_text, quote
 from pgmio.model import BayesNet, Model, Table, Variable
+from pgmio.model.base import details_of
 from pgmio.model.table import table_shape
+from pgmio.model.variable import bounds_of
 
 _MARGIN = 60
 _FARTHEST = 10**9  # editors keep positions in 32-bit integers
@@ -49,7 +51,7 @@ class Dialect(NamedTuple):
         written = self._fitted(network, ids)
         # What the format does to labels, numbers and the like is measured, on the variables alone.
         uniform = {v.name: [1 / len(v.states)] * len(v.states) for v in written.variables.values()}
-        outline = BayesNet(written.variables, uniform, **written.details)
+        outline = BayesNet(written.variables, uniform, **details_of(written))
         with events.collecting():
             seen = self.parse(self.render(outline, {})).finish()
         return self.render(written, note.make(network, written, seen, ids))
@@ -162,7 +164,7 @@ def joined(numbers: Iterable[float], separator: str = " ") -> str:
 
 def bounds(variable: Variable, infinity: str) -> list[str]:
     """The ends of a binned variable's intervals, as text."""
-    low, high = variable.bounds
+    low, high = bounds_of(variable)
     ends = (low, *(variable.cuts or ()), high)
     return [number_text(x) if math.isfinite(x) else "-" * (x < 0) + infinity for x in ends]
 

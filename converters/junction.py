@@ -15,6 +15,7 @@ import numpy as np
 from pgmio.core import events, limits
 from pgmio.core.arrays import Floats, Ints
 from pgmio.model import BayesNet, DecisionGraph, LatentClass
+from pgmio.model.base import details_of
 
 # Variables from the last to be summed out to the first. Arrays have their axes in this order.
 Scope = tuple[str, ...]
@@ -35,7 +36,7 @@ def decision_graph(network: BayesNet) -> DecisionGraph:
     _merge(order, parents, nodes, successors)
     if any(network.table(name).counts is not None for name in order):
         events.warn("dropped", "", "the case counts were dropped: a decision graph has none")
-    details = network.details
+    details = details_of(network)
     details["elimination_order"] = None
     return DecisionGraph(
         network.variables, nodes, parents=parents, successors=successors, **details

@@ -9,6 +9,7 @@ from pgmio.core import events
 from pgmio.core.errors import OptionError
 from pgmio.core.text import listing, plural, quote
 from pgmio.model import BayesNet, DecisionGraph, Model, Variable
+from pgmio.model.base import details_of
 from pgmio.model.table import table_shape
 
 
@@ -23,7 +24,7 @@ def as_kind(model: Model, kind: str | None) -> Model:
             {name: table.p for name, table in tables.items()},
             parents={name: network.parents(name) for name in tables},
             counts={name: table.counts for name, table in tables.items()},
-            **network.details,
+            **details_of(network),
         )
     if kind == "pdg":
         from pgmio.converters.junction import decision_graph
@@ -69,9 +70,7 @@ def as_network(model: Model) -> BayesNet:
         added = listing((selector.name for selector in selectors.values()), 4)
         message += f", and {plural(len(selectors), 'latent selector')}: {added}"
     events.warn("expanded", "", message)
-    details = model.details
-    details["elimination_order"] = None
-    return BayesNet(variables, tables, parents=parents, **details)
+    return BayesNet(variables, tables, parents=parents, **details_of(model))
 
 
 def _selectors(graph: DecisionGraph) -> dict[str, Variable]:

@@ -108,6 +108,8 @@ def _declare(draft: Draft, name: str, node: Attributes, position: Any, where: st
     fields.update(label=label, description=description, position=position)
     draft.declare(name, states, where, **fields)
     node.leave_others(draft, _KNOWN, _COSMETIC)
+    if any(key.startswith("HR_State_") and any(node.words(key)) for key in node):
+        draft.leave("the descriptions of states (HR_State)")
 
 
 def _define(draft: Draft, header: Span, potential: Attributes, where: str) -> None:

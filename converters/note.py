@@ -6,8 +6,10 @@ The note is lines of JSON, one for the model and one for each variable that need
 
 "is" holds the true fields, and "as" what the file shows in their place. A field is restored only
 while the file still shows that, so an edit made in another program wins over the note.
+"check" is a checksum of the table that "counts" belong to, or in the model's line of all tables.
 """
 
+import hashlib
 import json
 import math
 import re
@@ -20,6 +22,7 @@ from pgmio.core import events
 from pgmio.core.errors import ModelError
 from pgmio.core.text import listing, quote, shortest
 from pgmio.model import BayesNet, LatentClass, Variable
+from pgmio.model.base import Details, details_of
 from pgmio.model.frozen import thaw
 
 Fields = dict[str, Any]
@@ -28,6 +31,9 @@ Note = Mapping[str | None, str]  # a line for each variable as it is written, an
 _MARK = "pgmio:"
 _KEYWORD = re.compile(r"node(?= )|(?:potential|states|data)(?= *[=(])|/\*")
 _TIED_TO_STATES = {"states", "cuts", "range", "values", "missing", "state_labels"}
+_TIED_TO_TABLES = {"provenance", "discriminative"}
+_KEYS = {"variable", "is", "as", "counts", "check"}
+_ROUNDING = 1e-5  # what other programs' 32 bits or six digits may do to a row's part of a checksum
 _DAMAGE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
@@ -35,6 +41,8 @@ def make(model: BayesNet, written: BayesNet, seen: BayesNet, ids: Mapping[str, s
     """The note for `model`, which is `written` under the names `ids`, and reads back as `seen`."""
     own = _details(model) | {"order": [ids[name] for name in model.variables]}
     entries: dict[str | None, Fields] = {None: _changes(own, _details(seen))}
+    if _TIED_TO_TABLES & entries[None].get("is", {}).keys():
+        entries[None]["check"] = _checksum(written, ids.values(), seen)
     for name, variable in model.variables.items():
         shown = seen.variables[ids[name]].to_dict()
         # A layout that was made up stays, as people may go on to work with it.
@@ -43,14 +51,28 @@ def make(model: BayesNet, written: BayesNet, seen: BayesNet, ids: Mapping[str, s
             entry.setdefault("as", {})["states"] = shown["states"]
         counts = model.table(name).counts
         if counts is not None and written.table(ids[name]).counts is None:
-            entry["parents"] = written.parents(ids[name])
             entry["counts"] = [None if math.isnan(n) else shortest(n) for n in counts.flat]
+            entry["check"] = _checksum(written, [ids[name]], seen)
         entries[ids[name]] = {"variable": ids[name], **entry} if entry else {}
     return {key: json.dumps(entry) for key, entry in entries.items() if entry}
 
 
+def _checksum(network: BayesNet, keys: Iterable[str], seen: BayesNet) -> float:
+    """A weighted sum of the tables, which rounding barely moves, as it would a hash of them.
+
+    The weights are a hash of the names and of the parents' states, as `seen` in the file.
+    """
+    sums = []
+    for key in keys:
+        p = network.table(key).p.ravel()
+        names = [key, *([name, seen.variables[name].states] for name in network.parents(key))]
+        digest = hashlib.shake_128(json.dumps(names).encode()).digest(2 * p.size)
+        sums.append((p * np.frombuffer(digest, "<i2")).sum() / 2**15)
+    return round(math.fsum(sums), 7)
+
+
 def _details(model: BayesNet) -> Fields:
-    details = {key: thaw(value) for key, value in model.details.items()}
+    details = {key: thaw(value) for key, value in details_of(model).items()}
     return details | {"kind": model.kind, "order": list(model.variables)}
 
 
@@ -100,6 +122,7 @@ def restore(network: BayesNet, texts: Iterable[str]) -> BayesNet:
 
 
 def _entries(lines: list[str]) -> Iterator[tuple[str | None, Fields]]:
+    ignored: set[str] = set()
     for line in lines:
         try:
             entry = json.loads(line)
@@ -107,7 +130,20 @@ def _entries(lines: list[str]) -> Iterator[tuple[str | None, Fields]]:
             message = f"a damaged line of pgmio's note was ignored: {quote(line.strip())}"
             events.warn("stale-note", "", message)
         else:
-            yield entry.get("variable"), entry
+            key = entry.get("variable")
+            fields = (
+                Variable.__annotations__ if key else {*Details.__annotations__, "kind", "order"}
+            )
+            unknown = [*(entry.keys() - _KEYS), *(entry.get("is", {}).keys() - fields)]
+            ignored.update(unknown)
+            if entry.keys() & {"is", "counts"}:
+                yield (
+                    key,
+                    entry | {"is": {k: v for k, v in entry.get("is", {}).items() if k in fields}},
+                )
+    if ignored:
+        message = f"ignored {listing(sorted(ignored))} in pgmio's note; a newer pgmio may read it"
+        events.warn("stale-note", "", message)
 
 
 class _Restorer:
@@ -130,11 +166,16 @@ class _Restorer:
             self.stale.append(key)
         return variable.replace(**fields) if fields else variable
 
+    def _unchanged(self, entry: Fields, keys: list[str]) -> bool:
+        rows = sum(math.prod(self.network.table(key).p.shape[:-1]) for key in keys)
+        gap = _checksum(self.network, keys, self.network) - entry.get("check", math.inf)
+        return bool(abs(gap) <= _ROUNDING * math.sqrt(rows))
+
     def _counts(self, key: str, kept: tuple[slice, ...], rows: int) -> Any:
         entry, counts = self.entries.get(key, {}), self.network.table(key).counts
         if counts is not None or "counts" not in entry:
             return None if counts is None else counts[kept[:-1]]
-        if tuple(entry["parents"]) == self.network.parents(key) and len(entry["counts"]) == rows:
+        if self._unchanged(entry, [key]) and len(entry["counts"]) == rows:
             return np.array(entry["counts"], dtype=np.float64)
         self.stale.append(key)
         return None
@@ -149,6 +190,13 @@ class _Restorer:
             counts[variable.name] = self._counts(key, kept, p.size // p.shape[-1])
         entry, shown = self.entries.get(None, {}), _details(self.network)
         details = shown | _unedited(entry, shown)
+        tied = sorted(key for key in _TIED_TO_TABLES if details[key] != shown[key])
+        if tied and not self._unchanged(entry, [*self.variables]):
+            details |= {key: shown[key] for key in tied}
+            message = (
+                f"the tables changed after pgmio wrote the file, so it dropped {listing(tied)}"
+            )
+            events.warn("stale-note", "", message)
         order = {
             key: self.variables[key]
             for key in entry.get("is", {}).get("order", ())

@@ -16,7 +16,8 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import PgmioError, TooLargeError
 from pgmio.core.text import byte_size
 from pgmio.engines.inference.circuit import ONE, Circuit
-from pgmio.model import LatentClass, Model
+from pgmio.model import Model
+from pgmio.model.bayes_net import default_target
 from pgmio.report.portable import caution, portable_circuit
 
 try:
@@ -38,7 +39,7 @@ _USE = (
 
 
 def write(model: Model, targets: Sequence[str] = ()) -> bytes:
-    default = model.target or (model.latent.name if isinstance(model, LatentClass) else None)
+    default = default_target(model)
     names = [
         model.variables[name].name for name in dict.fromkeys(targets or filter(None, [default]))
     ]

@@ -10,6 +10,7 @@ from pgmio.core import events
 from pgmio.core.errors import FormatError, Notice, PgmioError, TooLargeError
 from pgmio.core.text import listing, quote
 from pgmio.model import BayesNet, Model
+from pgmio.model.base import details_of
 
 _WORDS = {
     "name": "names",
@@ -77,7 +78,9 @@ def _compare(model: Model, back: Model, format: Format) -> list[Notice]:
         for key, names in lost.items()
     ]
     own = [
-        k for k, value in model.details.items() if value != getattr(back, k) and value is not None
+        k
+        for k, value in details_of(model).items()
+        if value != getattr(back, k) and value is not None
     ]
     if own:
         parts.append(f"the model's {', '.join(key.replace('_', ' ') for key in own)}")

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from pgmio.core.errors import FileError as FileError
     from pgmio.core.errors import FormatError as FormatError
     from pgmio.core.errors import ImpossibleEvidenceError as ImpossibleEvidenceError
+    from pgmio.core.errors import LossError as LossError
     from pgmio.core.errors import ModelError as ModelError
+    from pgmio.core.errors import Notice as Notice
     from pgmio.core.errors import OptionError as OptionError
     from pgmio.core.errors import PgmioError as PgmioError
     from pgmio.core.errors import PgmioWarning as PgmioWarning
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from pgmio.model import BayesNet as BayesNet
     from pgmio.model import DecisionGraph as DecisionGraph
     from pgmio.model import LatentClass as LatentClass
+    from pgmio.model import Model as Model
     from pgmio.model import Variable as Variable
 
 _EXPORTS = {
@@ -46,14 +49,16 @@ _EXPORTS = {
         "FileError",
         "FormatError",
         "ImpossibleEvidenceError",
+        "LossError",
         "ModelError",
+        "Notice",
         "OptionError",
         "PgmioError",
         "PgmioWarning",
         "TooLargeError",
         "UnknownNameError",
     ],
-    "model": ["BayesNet", "DecisionGraph", "LatentClass", "Variable"],
+    "model": ["BayesNet", "DecisionGraph", "LatentClass", "Model", "Variable"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -16,7 +16,7 @@ try:
 except ImportError as error:
     raise ImportError(
         f"pgmio.sklearn needs scikit-learn 1.6 or later ({error}); "
-        'run `pip install "pgmio[sklearn]"`'
+        "run `pip install --upgrade scikit-learn`"
     ) from None
 
 import pyarrow as pa
@@ -61,6 +61,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The cases added to each cell of each table, the class's included; None is 1.
     max_parents : int, default=None
         The most parents of a feature, counting the class; None is 2.
+    max_size : int, default=None
+        The most cells of the junction tree, or 0 for no limit.
     categorical : bool, or list of names or positions, default=None
         Features whose numbers are categories. Any other with over 12 values is binned.
     bins : int or dict, default=None
@@ -93,6 +95,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         passes: int | None = None,
         smoothing: float | None = None,
         max_parents: int | None = None,
+        max_size: int | None = None,
         categorical: Any = None,
         bins: Any = None,
         binning: Any = None,
@@ -105,6 +108,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.passes = passes
         self.smoothing = smoothing
         self.max_parents = max_parents
+        self.max_size = max_size
         self.categorical = categorical
         self.bins = bins
         self.binning = binning
@@ -128,7 +132,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             options["weights"] = _free_name(None, "sample_weight", table)
             table = table.append_column(options["weights"], [_counts(sample_weight, len(y))])
         with _reported():
-            model = learn(table, target=target, keep=EVERY, usual_na=False, **options)
+            model = learn(table, target=target, keep=[EVERY, target], usual_na=False, **options)
         _warn_if_constant(model)
         # A model that is given as the structure brings its own states, in its own order.
         self._states = [model.variables[model.target or target].index(state) for state in states]

@@ -4,7 +4,7 @@ Whatever breaks the schema is replaced by a harmless stand-in, so that the rest 
 and no fault is reported twice. A model is returned only if there was no fault at all.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -24,8 +24,6 @@ Entry = dict[str, Any]
 
 def from_dict(document: object, found: Iterable[Notice] = ()) -> Model:
     """The model that a document describes. `found` are faults that its parser saw."""
-    if isinstance(document, Mapping) and type(document) is not dict:
-        document = dict(document)
     if isinstance(document, dict) and document.get("format") == FORMAT:
         refuse_newer(document.get("version"))
     reader = _Reader(document, found)
@@ -110,6 +108,8 @@ class _Reader:
             limits.STATES.check(len(states or ()), f"variable {quote(name)}")
             present = sorted(optional & self.document["variables"][i].keys())
             fields = {key: self._get("variables", i, key) for key in present}
+            if ("variables", i, "cuts") in self.tainted:
+                fields.pop("range", None)
             self._add_variable(name, states, fields)
 
     def _add_variable(self, name: str, states: list[str] | None, fields: Entry) -> None:

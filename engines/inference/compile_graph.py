@@ -6,11 +6,12 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.engines.inference.circuit import ONE, ZERO, Builder, Circuit
 from pgmio.engines.inference.network import flat_parameters, offsets
 from pgmio.model import DecisionGraph
+from pgmio.model.decision_graph import children_of
 
 
 def compile_graph(model: DecisionGraph) -> tuple[Circuit, Floats]:
     """The circuit, and its parameters: the constant 1, then each variable's nodes x states."""
-    builder, names, children = Builder(), list(model.variables), model.children
+    builder, names, children = Builder(), list(model.variables), children_of(model)
     cards = [len(variable.states) for variable in model.variables.values()]
     state_at = offsets(cards).tolist()
     indicators = {

@@ -11,6 +11,7 @@ from pgmio.engines.inference.network_solver import NetworkSolver
 from pgmio.engines.inference.resources import Resources
 from pgmio.engines.inference.solver import Solver
 from pgmio.model import BayesNet, DecisionGraph, LatentClass, Model
+from pgmio.model.decision_graph import children_of
 
 
 def solver_for(model: Model, resources: Resources, quick: bool = False) -> Solver:
@@ -35,7 +36,7 @@ def effective_size(model: Model) -> int:
     """What inference costs: for a network, the cells of its junction tree's cliques."""
     if isinstance(model, DecisionGraph):
         return sum(
-            model.nodes(name).size * max(1, len(own)) for name, own in model.children.items()
+            model.nodes(name).size * max(1, len(own)) for name, own in children_of(model).items()
         )
     assert isinstance(model, BayesNet)
     if isinstance(model, LatentClass):

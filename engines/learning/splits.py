@@ -1,11 +1,12 @@
 """Seeded ways to divide or resample a dataset's rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from pgmio.core.arrays import Floats, Ints
-from pgmio.core.errors import DataError
+from pgmio.core.arrays import Floats, Ints, sums_by
+from pgmio.core.errors import DataError, OptionError
 from pgmio.data.dataset import Dataset
 
 
@@ -18,6 +19,31 @@ def stratified_folds(
     fold_of = np.empty(len(classes), np.int64)
     fold_of[order] = np.arange(len(classes)) % count
     return [(np.flatnonzero(fold_of != i), np.flatnonzero(fold_of == i)) for i in range(count)]
+
+
+def case_folds(
+    classes: Ints, data: Dataset, count: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """For each fold, the weight of each row that is held out. Each gets its share of each class.
+
+    A row that stands for several cases is divided like that many rows.
+    """
+    left = _counts_of_cases(data)
+    cases = len(data) if left is None else int(left.sum())
+    if count > cases:
+        raise OptionError(f"{count:,} folds need as many rows, and there are {cases:,}", "--folds")
+    if left is None or (left == 1).all():
+        for _, rows in stratified_folds(classes, count, rng):
+            yield sums_by(rows, data.weights[rows], len(data))
+        return
+    members = [np.flatnonzero(classes == own) for own in np.unique(classes)]
+    ends = np.cumsum([0] + [left[rows].sum() for rows in members])
+    for i in range(count):
+        held = np.zeros_like(left)
+        for rows, share in zip(members, np.diff((ends + i) // count), strict=True):
+            held[rows] = rng.multivariate_hypergeometric(left[rows], share)
+        left = left - held
+        yield held.astype(np.float64)
 
 
 def hold_out(data: Dataset, share: float, rng: np.random.Generator) -> tuple[Dataset, Dataset]:

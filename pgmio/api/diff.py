@@ -9,12 +9,11 @@ from pgmio.converters.difference import Difference, between
 from pgmio.core.errors import OptionError
 from pgmio.core.text import quote
 from pgmio.model import Model
-
-TOLERANCE = 1e-9
+from pgmio.model.checks import DIFF_TOLERANCE
 
 
 def diff(
-    first: Model | PathLike, second: Model | PathLike, *, tolerance: float = TOLERANCE
+    first: Model | PathLike, second: Model | PathLike, *, tolerance: float = DIFF_TOLERANCE
 ) -> Difference:
     """What the second model adds, removes and changes. Either may be a file in any format.
 

@@ -18,7 +18,8 @@ from pgmio.core.text import amount, listing, quote
 from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.resources import Resources
 from pgmio.engines.inference.solver import Solver
-from pgmio.model import LatentClass, Model
+from pgmio.model import Model
+from pgmio.model.bayes_net import default_target
 from pgmio.model.checks import is_list
 
 if TYPE_CHECKING:
@@ -27,12 +28,6 @@ if TYPE_CHECKING:
     from pgmio.api.batches import Batches
 
 _CELLS_AT_ONCE = 1 << 22
-
-
-def default_target(model: Model) -> str | None:
-    if model.target is None and isinstance(model, LatentClass):
-        return model.latent.name
-    return model.target
 
 
 class Engine:

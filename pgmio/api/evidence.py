@@ -128,11 +128,18 @@ def state_weights(variable: Variable, value: Any) -> Floats | None:
             "a list is ambiguous: give a set of states, or a mapping from states to likelihoods"
         )
         raise OptionError(message, where)
-    elif isinstance(value, float) and math.isnan(value):  # a data frame's empty cell
+    elif _is_empty_cell(value):
         return state_weights(variable, variable.missing)
     else:
         weights[variable.index(value)] = 1
     return weights
+
+
+def _is_empty_cell(value: object) -> bool:
+    """NaN of any width, or one of pandas' marks, known by name so that pandas is not imported."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return type(value).__name__ in ("NAType", "NaTType")
 
 
 def _items(evidence: Any) -> Any:

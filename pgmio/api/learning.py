@@ -15,7 +15,7 @@ from pgmio.api.training import coded_like, in_order, prepare_for_structure
 from pgmio.core import VERSION, events
 from pgmio.core.errors import OptionError
 from pgmio.core.options import flag
-from pgmio.core.text import listing
+from pgmio.core.text import listing, quote
 from pgmio.data.dataset import Dataset
 from pgmio.data.options import ColumnOptions, ReadOptions
 from pgmio.data.preparing.prepare import Prepared, prepare
@@ -29,7 +29,7 @@ from pgmio.model import BayesNet, Model
 if TYPE_CHECKING:
     from pgmio.api.cluster.connection import Cluster
 
-_BRINGS_MEANING = ("na", "usual_na", "weights", "fold_case")  # the rest only say how it was saved
+BRINGS_MEANING = ("na", "usual_na", "weights", "fold_case")  # the rest only say how it was saved
 
 
 def learn(
@@ -99,7 +99,7 @@ def learn_with_notes(
             data, task, digest, sample, facts = placed(cluster, data, kind, task)
             notes = notes | {"cluster": facts}
         model, report = _learned(data, prepared, kind, task)
-    meaning = {name: value for name, value in read.given().items() if name in _BRINGS_MEANING}
+    meaning = {name: value for name, value in read.given().items() if name in BRINGS_MEANING}
     used = {**options.given(), "kind": kind, **columns.given(), **meaning}
     used.update({name: True for name, value in given.items() if value is not None})
     used.pop("seed", None)
@@ -178,6 +178,14 @@ def _prepared(
             raise OptionError(
                 f"names {listing(absent)}, which the table's options leave out", "--structure"
             )
+        target = prepared.target
+        if (
+            target
+            and not parents.get(target)
+            and not any(target in own for own in parents.values())
+        ):
+            message = f"gives {quote(target)} no arc, so every row gets the same prediction"
+            events.warn("no-features", "--structure", message)
         task = replace(task, structure=parents)
     else:
         prepared = prepare_with(columns)

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, overload
 
 from pgmio.api import files
 from pgmio.api.files import PathLike
 from pgmio.converters import registry
 from pgmio.core import events
-from pgmio.core.errors import FormatError, ModelError, Notice, OptionError, PgmioError
-from pgmio.core.text import plural, quote
+from pgmio.core.errors import FormatError, LossError, ModelError, Notice, OptionError
+from pgmio.core.text import quote
 from pgmio.model import Model
+from pgmio.model.frozen import thaw
 
 # Changes that no answer depends on: they matter to a conversion, but not to someone who loads.
 _ONLY_LOSSES = ("expanded", "left-behind")
-_LOSSES_SHOWN = 20
 
 
 def load(path: PathLike, *, format: str | None = None) -> Model:
@@ -22,11 +23,12 @@ def load(path: PathLike, *, format: str | None = None) -> Model:
 
     The content decides the format, unless `format` names one, such as "bif".
     """
-    model, notices = _read(path, format)
-    for notice in notices:
-        if notice.code not in _ONLY_LOSSES:
-            events.emit(notice)
-    return model
+    return _warning(*_read(path, format))
+
+
+def load_bytes(data: bytes, path: PathLike) -> Model:
+    """As `load`, for a file that has been read already."""
+    return _warning(*_parse(data, path, None))
 
 
 def save(
@@ -48,43 +50,80 @@ def save(
     return _write(model, path, output_format(path, format), strict, [], targets)
 
 
+@overload
 def convert(
-    source: PathLike,
-    target: PathLike,
+    source: Model | PathLike,
+    out: PathLike,
     *,
     kind: str | None = None,
     from_format: str | None = None,
     to_format: str | None = None,
     strict: bool = False,
     targets: Sequence[str] = (),
-) -> list[Notice]:
-    """Load `source` and save it as `target`. Returns the losses of both steps.
+) -> list[Notice]: ...
+@overload
+def convert(
+    source: Model | PathLike,
+    *,
+    kind: str | None = None,
+    from_format: str | None = None,
+    strict: bool = False,
+) -> Model: ...
+def convert(
+    source: Model | PathLike,
+    out: PathLike | None = None,
+    *,
+    kind: str | None = None,
+    from_format: str | None = None,
+    to_format: str | None = None,
+    strict: bool = False,
+    targets: Sequence[str] = (),
+) -> list[Notice] | Model:
+    """Save a model, or the model in a file, as `out`. Returns the losses of every step.
 
     `kind`, "bn" or "pdg", changes the model's language and keeps its distribution.
+    Without `out`, nothing is written: the model is returned, with warnings as from `load`.
     """
     from pgmio.converters.languages import as_kind
 
-    format = output_format(target, to_format, kind=kind)
-    model, losses = _read(source, from_format)
+    if out is None and (kind is None or to_format is not None or targets):
+        raise OptionError("give `out`, the file to write; or `kind` alone, to get the model back")
+    format = None if out is None else output_format(out, to_format, kind=kind)
+    model, losses = (source, []) if isinstance(source, Model) else _read(source, from_format)
     with events.collecting() as changes:
         model = as_kind(model, kind)
-    return _write(model, target, format, strict, losses + changes, targets)
+    losses += changes
+    if out is not None and format is not None:
+        return _write(model, out, format, strict, losses, targets)
+    if strict and losses:
+        raise LossError(losses)
+    return _warning(model, losses)
 
 
 def from_dict(document: Mapping[str, Any]) -> Model:
-    """The model that a document describes. A `ModelError` lists all its faults."""
+    """The model that a document describes. A `ModelError` lists all its faults.
+
+    Any mapping may stand for an object, a tuple or an array for a list, and numpy's scalars too.
+    """
     from pgmio.schemas.document import from_dict
 
+    with suppress(RecursionError):  # such nesting is one of the faults
+        document = thaw(document)
     return from_dict(document)
 
 
-def validate(source: PathLike | Mapping[str, Any], *, format: str | None = None) -> list[Notice]:
-    """The faults of a file or a document: none if it is valid. An unreadable file is an error."""
+def validate(
+    source: Model | PathLike | Mapping[str, Any], *, format: str | None = None
+) -> list[Notice]:
+    """The faults of a file or a document: none if it is valid. An unreadable file is an error.
+
+    A model has none, as its constructor has checked it.
+    """
     place = files.place_of(source) if isinstance(source, str | os.PathLike) else ""
     try:
         if isinstance(source, str | os.PathLike):
             load(source, format=format)
-        else:
+        elif not isinstance(source, Model):
             from_dict(source)
     except ModelError as error:
         return list(error.faults)
@@ -117,10 +156,22 @@ def output_format(
 
 def _read(path: PathLike, format: str | None) -> tuple[Model, list[Notice]]:
     chosen = None if format is None else registry.named(format, writing=False)
-    data = files.read_model_bytes(path)
+    return _parse(files.read_model_bytes(path), path, chosen)
+
+
+def _parse(
+    data: bytes, path: PathLike, chosen: registry.Format | None
+) -> tuple[Model, list[Notice]]:
     with events.collecting() as notices, events.about(files.place_of(path)):
         model = (chosen or registry.for_reading(data, files.suffix_of(path))).read(data)
     return model, notices
+
+
+def _warning(model: Model, notices: list[Notice]) -> Model:
+    for notice in notices:
+        if notice.code not in _ONLY_LOSSES:
+            events.emit(notice)
+    return model
 
 
 def _write(
@@ -141,9 +192,7 @@ def _write(
         data, own = verified.write(model, format, **options)
     losses = earlier + [loss.within(place) for loss in own]
     if strict and losses:
-        lines = [f"not written, because --strict forbids {plural(len(losses), 'loss', 'losses')}"]
-        lines += [*map(str, losses[:_LOSSES_SHOWN]), *["..."] * (len(losses) > _LOSSES_SHOWN)]
-        raise PgmioError("\n  ".join(lines), place, "loss")
+        raise LossError(losses, place)
     with files.writing(path) as stream:
         stream.write(data)
     return losses

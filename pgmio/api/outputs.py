@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgmio.api.batches import Batches, warn_of_impossible
-from pgmio.api.engine import Engine, default_target
+from pgmio.api.engine import Engine
 from pgmio.api.evidence import Given
 from pgmio.api.files import PathLike
 from pgmio.api.tables import table_writer
@@ -25,6 +25,7 @@ from pgmio.data.source import HEADING, decimal_of, mark_of, marked
 from pgmio.data.writers import TextWriter, as_lines
 from pgmio.engines.inference.scoring import posteriors_of
 from pgmio.model import Variable
+from pgmio.model.bayes_net import default_target
 
 
 def write_sample(

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pgmio.api import files
-from pgmio.converters import registry
+from pgmio.api.models import load_bytes
 from pgmio.converters.encoding import decode
 from pgmio.core import events
 from pgmio.core.errors import FormatError, OptionError
@@ -29,12 +29,13 @@ class Structure(NamedTuple):
 def structure_from(given: Any) -> Structure:
     if isinstance(given, str | os.PathLike):
         data = files.read_model_bytes(given)
-        with events.about(files.place_of(given)):
-            try:
-                format = registry.for_reading(data, files.suffix_of(given))
-            except FormatError:
+        try:
+            given = load_bytes(data, given)
+        except FormatError as error:
+            if error.code != "unknown-format":
+                raise
+            with events.about(files.place_of(given)):
                 return _from_paths(_edge_list(decode(data)[0]))
-            given = format.read(data)
     if isinstance(given, Model):
         return Structure(
             {name: given.parents(name) for name in given.variables}, tuple(given.variables.values())
@@ -45,8 +46,10 @@ def structure_from(given: Any) -> Structure:
         )
     if hasattr(given, "predecessors"):  # a directed graph of networkx
         return structure_from({name: list(given.predecessors(name)) for name in given})
-    if is_list(given) and all(is_list(arc) and len(arc) == 2 for arc in given):
-        return _from_paths([list(arc) for arc in given])
+    if is_list(given):
+        arcs = [list(arc) if is_list(arc) else [] for arc in given]
+        if all(len(arc) == 2 for arc in arcs):
+            return _from_paths(arcs)
     message = "must be a model, a file, (parent, child) pairs, or a mapping from names to parents"
     raise OptionError(f"{message}, not {quote(given)}", "--structure")
 
@@ -85,7 +88,7 @@ def _edge_list(text: str) -> list[list[str]]:
                 for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             ]
         if i == lines[0][0] and " ".join(names).lower().strip() in _HEADERS:
-            numbered = len(names) == 3  # R's write.csv puts row names in front
+            numbered = not names[0]  # R's write.csv puts row names in front
             continue
         names = [name for name in names[numbered:] if name or separator == "->"]
         if not all(names) or (separator != "->" and len(names) > 2):

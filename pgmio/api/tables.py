@@ -13,9 +13,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from pgmio.api import files
+from pgmio.core import events
 from pgmio.core.errors import FileError, OptionError
 from pgmio.core.machine import thread_count
-from pgmio.data.options import ReadOptions
+from pgmio.core.options import flag
+from pgmio.core.text import listing
+from pgmio.data.options import FILE_OPTIONS, ReadOptions
 from pgmio.data.preparing.states import natural_order
 from pgmio.data.reading import unpacking
 from pgmio.data.reading.formats import needs_seeking, open_source
@@ -28,6 +31,7 @@ from pgmio.data.writers import ParquetWriter, TextWriter
 _PARQUET = (".parquet", ".pq")
 _TABS = (".tsv", ".tab")
 _IN_FOLDERS = (".csv", *_TABS, *_PARQUET)
+_OTHER_TABLES = (".txt", ".dat", ".data", ".arff", ".xlsx", ".xls")
 _NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".xml", ".html", ".feather"}
 _NOT_WRITTEN |= {".arrow", ".zip", ".bz2", ".xz", ".zst"}
 
@@ -38,23 +42,33 @@ def open_table(
     threads: int | None = None,
     *,
     aligned: bool = False,
+    borrowed: bool = False,
 ) -> TableSource:
     """A path, "-", a folder, a glob, a table in memory or a Dask DataFrame, to read in chunks.
 
     aligned: keep rows of empty cells that stand between others, for output with a row for each.
+    borrowed: the options were given for another table, so those that do not apply are no error.
     """
     read = read or ReadOptions()
     if isinstance(source, TableSource):
         return source
-    if is_dask_frame(source):
-        return FrameSource(source, read)
-    if not isinstance(source, str | os.PathLike):
-        return MemorySource(source, read)
+    if isinstance(source, str | os.PathLike):
+        table = _open_files(source, read, thread_count(threads))
+        table.aligned = aligned
+    else:
+        table = (FrameSource if is_dask_frame(source) else MemorySource)(source, read)
+    for name in FILE_OPTIONS:
+        if getattr(read, name) is not None and name not in table.takes and not borrowed:
+            needs = "a workbook" if name == "sheet" else "a CSV file or its kin"
+            raise OptionError(f"{flag(name)} needs {needs}, and this is none", table.place)
+    return table
+
+
+def _open_files(source: files.PathLike, read: ReadOptions, threads: int) -> TableSource:
     place = files.place_of(source)
     paths = _paths(source)
-    parts = [partial(open_file, path, read, thread_count(threads)) for path in paths]
+    parts = [partial(open_file, path, read, threads) for path in paths]
     table = parts[0]() if paths == [os.fspath(source)] else PartsSource(parts, place, read)
-    table.aligned = aligned
     if all(_is_shareable(path) for path in paths):
         table.paths = paths
     return table
@@ -95,9 +109,13 @@ def _paths(source: files.PathLike) -> list[str]:
     given = os.fspath(source)
     path = os.path.expanduser(given)
     if given != files.PIPE and os.path.isdir(path):
-        found = [str(file) for file in _tables_in(Path(path))]
+        every = list(_files_in(Path(path)))
+        found = [str(file) for file in every if files.suffix_of(file) in _IN_FOLDERS]
+        advice = "to read other files, give a pattern such as 'folder/*.txt'"
         if not found:
-            raise FileError("this folder holds no CSV or Parquet files", given)
+            raise FileError(f"this folder holds no CSV or Parquet files; {advice}", given)
+        if others := sorted(file.name for file in every if files.suffix_of(file) in _OTHER_TABLES):
+            events.warn("skipped-files", given, f"skipped {listing(others, 3)}; {advice}")
     elif not os.path.exists(path) and any(sign in path for sign in "*?["):
         found = [name for name in glob.glob(path, recursive=True) if os.path.isfile(name)]
         if not found:
@@ -107,11 +125,11 @@ def _paths(source: files.PathLike) -> list[str]:
     return sorted(found, key=natural_order)
 
 
-def _tables_in(folder: Path) -> Iterator[Path]:
+def _files_in(folder: Path) -> Iterator[Path]:
     for file in folder.rglob("*"):
         # Spark and its kin keep their records in names that begin so.
         hidden = any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-        if not hidden and files.suffix_of(file) in _IN_FOLDERS and file.is_file():
+        if not hidden and file.is_file():
             yield file
 
 

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import typer
 
 from pgmio.core import events
-from pgmio.core.errors import ModelError, Notice, OptionError, PgmioError, TooLargeError
+from pgmio.core.errors import Notice, OptionError, PgmioError, TooLargeError
 
 _BAD_INPUT = 2
 PIPE_CLOSED = 141
@@ -115,8 +115,8 @@ def _run(call: Callable[[], Result], output: _Output, piped: bool) -> int:
 
 def report_failure(error: PgmioError, as_json: bool = False, notices: Sequence[Notice] = ()) -> int:
     if as_json:
-        faults = {"faults": error.faults} if isinstance(error, ModelError) else {}
-        _print_json({"error": error.notice, **faults}, notices)
+        lists = {key: getattr(error, key) for key in ("faults", "losses") if hasattr(error, key)}
+        _print_json({"error": error.notice, **lists}, notices)
     else:
         _print_warnings(notices)
     _print_message("error", error)

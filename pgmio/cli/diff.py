@@ -9,6 +9,7 @@ import pgmio
 from pgmio.cli.command import Result
 from pgmio.cli.terminal import grid, styled
 from pgmio.core.text import plural
+from pgmio.model.checks import DIFF_TOLERANCE
 
 if TYPE_CHECKING:
     from pgmio.converters.difference import Change, Difference
@@ -24,7 +25,7 @@ def diff(
     second: Annotated[str, typer.Argument(metavar="B", help="The model to compare it with.")],
     tolerance: Annotated[
         float, typer.Option(metavar="T", help="Probabilities this close count as equal.")
-    ] = 1e-9,
+    ] = DIFF_TOLERANCE,
 ) -> Result:
     """Show how two models differ, in any formats. The exit status is 1 if they do.
 
@@ -44,13 +45,14 @@ def diff(
             return
         yield styled(f"From {first} to {second}")
         yield from _structure(found)
-        if found.changed:
-            largest = f"; the {len(found.changes)} largest" * (found.changed > len(found.changes))
+        if found.change_count:
+            shown = len(found.largest_changes)
+            largest = f"; the {shown} largest" * (found.change_count > shown)
             yield ""
             yield styled(
-                f"{plural(found.changed, 'probability', 'probabilities')} changed{largest}"
+                f"{plural(found.change_count, 'probability', 'probabilities')} changed{largest}"
             )
-            yield grid(map(_row, found.changes), "lrrr", ["", "before", "after", "change"])
+            yield grid(map(_row, found.largest_changes), "lrrr", ["", "before", "after", "change"])
             if found.largest_change < _ROUNDING:
                 yield f"  This looks like rounding: --tolerance {_ROUNDING:g} ignores it."
 
@@ -64,7 +66,7 @@ def _structure(found: "Difference") -> Iterator[Any]:
         + [f"- {name}" for name in found.variables_removed],
         "States": [f"+ {name}: {', '.join(s)}" for name, s in found.states_added.items()]
         + [f"- {name}: {', '.join(s)}" for name, s in found.states_removed.items()]
-        + [f"~ {name}: other cuts" for name in found.cuts_changed],
+        + [f"~ {name}: other intervals, values or missing state" for name in found.coding_changed],
         "Arcs": [f"+ {a} -> {b}" for a, b in found.arcs_added if (a, b) not in turned]
         + [f"- {a} -> {b}" for a, b in found.arcs_removed if (b, a) not in turned]
         + [f"~ {a} -> {b} (reversed)" for a, b in found.arcs_added if (a, b) in turned],

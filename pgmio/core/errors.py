@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-_FAULTS_SHOWN = 20
+_NOTICES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,30 @@ class ModelError(PgmioError, ValueError):
         if len(self.faults) == 1:
             message = str(self.faults[0])
         else:
-            lines = [f"{len(self.faults)} faults", *map(str, self.faults[:_FAULTS_SHOWN])]
-            if len(self.faults) > _FAULTS_SHOWN:
+            lines = [f"{len(self.faults)} faults", *map(str, self.faults[:_NOTICES_SHOWN])]
+            if len(self.faults) > _NOTICES_SHOWN:
                 lines.append("... `pgmio validate` lists them all")
             message = "\n  ".join(lines)
         super().__init__(message, where)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.faults, self.where)
+
+
+class LossError(PgmioError):
+    """A strict conversion was refused. `losses` lists everything that it would have changed."""
+
+    code = "loss"
+
+    def __init__(self, losses: Iterable[Notice], where: str = "") -> None:
+        self.losses = tuple(losses)
+        count = len(self.losses)
+        lines = [f"not written, because --strict forbids {count:,} loss{'es' * (count != 1)}"]
+        lines += [*map(str, self.losses[:_NOTICES_SHOWN]), *["..."] * (count > _NOTICES_SHOWN)]
+        super().__init__("\n  ".join(lines), where)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.losses, self.where)
 
 
 class FormatError(PgmioError, ValueError):

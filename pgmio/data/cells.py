@@ -124,6 +124,13 @@ def numbers(texts: pa.Array, decimal: str = ".") -> Floats:
     return found
 
 
+def with_other_mark(texts: pa.Array) -> pa.Array:
+    """The texts, with the likes of "1,234" respelled to mean the same by the other decimal mark."""
+    swap = str.maketrans(",.", ".,")
+    own = [t.translate(swap) if is_either_way(tidy(t)) else t for t in texts.to_pylist()]
+    return pa.array(own, texts.type)
+
+
 def number_name(text: str, value: float) -> str:
     """One name for all spellings of a number. Whole numbers keep every digit, however long."""
     return text if abs(value) >= 1e15 and text.lstrip("-").isdecimal() else number_text(value)

@@ -21,6 +21,9 @@ BINNINGS = ("frequency", "width", "mdl")
 MISSING = ("unobserved", "state")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+# The reading options that only some kinds of table take.
+LAYOUT_OPTIONS = ("header", "skip_rows", "skip_footer", "comment", "empty_rows")
+FILE_OPTIONS = ("separator", "quote", "encoding", "sheet", *LAYOUT_OPTIONS)
 
 
 class _Options(Options):

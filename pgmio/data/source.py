@@ -6,7 +6,7 @@ understand it. So it can be coded on its own, in another thread or on another ma
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import IO, Any, NamedTuple
 
@@ -49,7 +49,10 @@ class TableSource(ABC):
     notes: how the table was read, for a person and for JSON; whole after one pass.
     paths: the files, if another process could open them too.
     window: one of `windows`, to read that part alone.
+    takes: which of the options for text files and sheets mean something to this kind of table.
     """
+
+    takes: Collection[str] = ()
 
     def __init__(self, place: str, read: ReadOptions) -> None:
         self.place = place
@@ -118,8 +121,12 @@ def chunk_rows(columns: int) -> int:
     return max(64, min(_CHUNK_ROWS, _CHUNK_CELLS // max(columns, 1)))
 
 
-def column_names(headings: Sequence[str]) -> list[str]:
-    """Tidy names, with "column3" for a third column that has none. Duplicates are an error."""
+def column_names(headings: Sequence[str], typed: bool = False) -> list[str]:
+    """Tidy names, with "column3" for a third column that has none. Duplicates are an error.
+
+    typed: whether a person typed the headings. If a program set them, their spaces are meant, so
+    one stays as it is where tidying would make it blank or like another.
+    """
     limits.COLUMNS.check(len(headings), "")
     if not headings:
         raise DataError("the table has no columns", code="empty")
@@ -127,6 +134,10 @@ def column_names(headings: Sequence[str]) -> list[str]:
     taken = Counter(names)
     if len(taken) == len(names) and "" not in taken:
         return names
+    if not typed:
+        pairs = zip(names, headings, strict=True)
+        names = [name if name and taken[name] == 1 else heading for name, heading in pairs]
+        taken = Counter(names)
     for name, count in taken.items():
         if name and count > 1:
             places = listing(i + 1 for i, other in enumerate(names) if other == name)
@@ -148,9 +159,9 @@ def mark_of(field: pa.Field, key: bytes) -> str | None:
     return None if value is None else str(value.decode())
 
 
-def named_schema(fields: Sequence[pa.Field]) -> pa.Schema:
+def named_schema(fields: Sequence[pa.Field], typed: bool = False) -> pa.Schema:
     """The fields under the names that `column_names` gives them."""
-    names = column_names([field.name for field in fields])
+    names = column_names([field.name for field in fields], typed)
     return pa.schema(
         field if name == field.name else marked(field, HEADING, field.name).with_name(name)
         for field, name in zip(fields, names, strict=True)

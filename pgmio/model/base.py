@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NoReturn, Self, TypedDict, cast
 
-from pgmio.core.errors import OptionError
+from pgmio.core.errors import ModelError, Notice, OptionError
 from pgmio.core.text import plural, quote, suggestion, unknown
 from pgmio.model.checks import Faults, is_list
 from pgmio.model.frozen import FrozenDict, thaw
@@ -36,7 +36,7 @@ class VariablesByName(FrozenDict[str, Variable]):
 
 
 class Model(ABC):
-    """A model of any kind. Two models are equal when their documents are."""
+    """A model of any kind. Two models are equal when their documents are, `$schema` apart."""
 
     kind: ClassVar[str]
     variables: Mapping[str, Variable]
@@ -57,8 +57,13 @@ class Model(ABC):
     def _set_variables(self, variables: Variables, faults: Faults) -> None:
         if isinstance(variables, Mapping):
             items = [v if isinstance(v, Variable) else Variable(k, v) for k, v in variables.items()]
+            for key, item in zip(variables, items, strict=True):
+                if key != item.name:
+                    message = f"the key {quote(key)} holds a variable named {quote(item.name)}"
+                    faults.add("bad-name", "variables", message)
+            faults.raise_any()
         else:
-            items = list(variables)
+            items = list(variables) if is_list(variables) else []
         if not items or not all(isinstance(item, Variable) for item in items):
             message = "needs a list of at least one Variable, or a mapping from names to states"
             faults.add("no-variables", "variables", message)
@@ -72,7 +77,7 @@ class Model(ABC):
         for name, given in parents.items():
             if given is None or not faults.known(name, self.variables, "parents"):
                 continue
-            names = tuple(given) if is_list(given) else (given,)
+            names = parent_names(given)
             known, where = len(faults), f"parents of {quote(name)}"
             found = [parent for parent in names if faults.known(parent, self.variables, where)]
             faults.distinct(found, "parent", where)
@@ -107,17 +112,14 @@ class Model(ABC):
             faults.known(values["target"], self.variables, "target")
         elif values["discriminative"]:
             faults.add("no-target", "discriminative", "a discriminative model needs a target")
-        if values["elimination_order"] is not None:
+        if values["elimination_order"] is not None and self.kind == "pdg":
+            faults.add("bad-order", "elimination_order", "a decision graph has none")
+        elif values["elimination_order"] is not None:
             order = values["elimination_order"] = tuple(values["elimination_order"])
             known = [faults.known(name, self.variables, "elimination_order") for name in order]
             if all(known) and sorted(order) != sorted(self.variables):
                 faults.add("bad-order", "elimination_order", "must name every variable once")
         self._set(**values)
-
-    @property
-    def details(self) -> Details:
-        """The optional keywords that this model was made with, to pass on to another."""
-        return cast(Details, {key: getattr(self, key) for key in Details.__annotations__})
 
     def parents(self, name: str) -> tuple[str, ...]:
         """The variable's parents: in a network its table's, in a decision graph its forest's."""
@@ -148,11 +150,18 @@ class Model(ABC):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed, such as `name`."""
-        return type(self)(**{**self._arguments(), **self.details, **changes})
+        copy = type(self)(**{**self._arguments(), **details_of(self), **changes})
+        if changes.keys().isdisjoint(("tables", "nodes")):
+            for name in filter(copy.variables.__contains__, self.variables):
+                refuse_moves(name, "states", *(m.variables[name].states for m in (self, copy)))
+                refuse_moves(name, "parents", self.parents(name), copy.parents(name))
+        return copy
 
     def to_dict(self) -> dict[str, Any]:
         """The model's document, as plain values that the caller may change."""
-        given = {k: thaw(v) for k, v in self.details.items() if v is not None and v is not False}
+        given = {
+            k: thaw(v) for k, v in details_of(self).items() if v is not None and v is not False
+        }
         document = {"$schema": given.pop("schema")} if "schema" in given else {}
         document.update(format=FORMAT, version=VERSION, kind=self.kind)
         for key in ("name", "description", "target", "discriminative"):
@@ -168,14 +177,16 @@ class Model(ABC):
         raise AttributeError("a model is immutable")
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Model) and self.to_dict() == other.to_dict())
+        if self is other or not isinstance(other, Model):
+            return self is other
+        return self.to_dict() | {"$schema": None} == other.to_dict() | {"$schema": None}
 
     def __hash__(self) -> int:
         return hash((self.kind, *self.variables.values(), *self._parents.values()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, because a pickled array comes back writeable.
-        return partial(type(self), **{**self._arguments(), **self.details}), ()
+        return partial(type(self), **{**self._arguments(), **details_of(self)}), ()
 
     def _repr_svg_(self) -> str | None:
         from pgmio.report.notebook import model_svg
@@ -186,3 +197,24 @@ class Model(ABC):
         name = "" if self.name is None else f" {quote(self.name)}"
         size = f"{plural(len(self.variables), 'variable')}, {plural(self.parameters, 'parameter')}"
         return f"<{type(self).__name__}{name}: {size}>"
+
+
+def details_of(model: Model) -> Details:
+    """The optional keywords that a model was made with, to pass on to another."""
+    return cast(Details, {key: getattr(model, key) for key in Details.__annotations__})
+
+
+def parent_names(given: Any) -> tuple[Any, ...]:
+    """One parent may come without a list."""
+    return () if given is None else tuple(given) if is_list(given) else (given,)
+
+
+def refuse_moves(name: str, what: str, old: Sequence[str], new: Sequence[str]) -> None:
+    """Arrays are kept by position, so a name in a new place would get another's numbers."""
+    places = {item: i for i, item in enumerate(old)}
+    if any(places.get(item, i) != i for i, item in enumerate(new)):
+        message = (
+            f"its {what} change places, and their probabilities would not follow; give "
+            "`replace` the probabilities too (what `table(name)` returns is read by name)"
+        )
+        raise ModelError([Notice("reordered", f"variable {quote(name)}", message)])

@@ -6,9 +6,10 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
+from pgmio.core.errors import ModelError, Notice
 from pgmio.core.text import quote, shortest
-from pgmio.model.base import Details, Model, Variables
-from pgmio.model.checks import Faults, is_list
+from pgmio.model.base import Details, Model, Variables, parent_names, refuse_moves
+from pgmio.model.checks import Faults
 from pgmio.model.table import Table, checked_table, table_shape
 from pgmio.model.variable import Variable
 
@@ -24,7 +25,7 @@ class BayesNet(Model):
 
     A table is a mapping from the parents' states (a tuple for several) to rows, a list of rows
     with the last parent fastest, or an array with an axis for each parent and the variable's last.
-    `counts` gives, for any variable, the cases behind each of its rows.
+    `counts` gives, for any variable, the cases behind each of its rows, by name or in order.
     """
 
     kind = "bn"
@@ -39,7 +40,8 @@ class BayesNet(Model):
         counts: Mapping[str, Any] | None = None,
         **details: Unpack[Details],
     ) -> None:
-        faults, counts = Faults(), counts or {}
+        faults = Faults()
+        tables, parents, counts = faults.by_variable(tables=tables, parents=parents, counts=counts)
         self._set_variables(variables, faults)
         broken = self._set_parents(self._checked_arcs(parents, faults), faults)
         self._check_keys(tables, "table", faults)
@@ -55,9 +57,9 @@ class BayesNet(Model):
         self._set(_tables=made)
 
     def _checked_arcs(
-        self, parents: Mapping[str, Sequence[str]] | None, faults: Faults
+        self, parents: Mapping[str, Sequence[str]], faults: Faults
     ) -> Mapping[str, Sequence[str]]:
-        return parents or {}
+        return parents
 
     def table(self, name: str) -> Table:
         """P(name | its parents)."""
@@ -84,19 +86,37 @@ class BayesNet(Model):
         """A copy with one more variable, uniform unless `p` is given.
 
         A `Variable` with a name that the model has takes that one's place, and keeps its table.
+        Its states may be renamed, but not reordered.
         """
         if not isinstance(variable, Variable):
             variable = Variable(variable, () if states is None else states)
-        if p is None and variable.name in self.variables:
-            old = self.table(variable.name)
-            return self._with(variable, parents, old.p, old.counts)
+            if variable.name in self.variables:
+                message = "exists already; change it by `with_table`, or give a `Variable`"
+                raise ModelError([Notice("duplicate", f"variable {quote(variable.name)}", message)])
+        name = variable.name
+        if name in self.variables:
+            old = self.table(name)
+            if p is None or any(parent == name for parent, _ in self.arcs):
+                refuse_moves(name, "states", old.variable.states, variable.states)
+            if p is None:
+                kept = self._with(variable, None, old.p, old.counts)
+                names = self.parents(name) if parents is None else parent_names(parents)
+                if names == self.parents(name):
+                    return kept
+                return kept.with_table(name, p=kept.table(name), parents=names)
         return self._with(variable, parents, p, None)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some of the constructor's arguments changed. New tables drop the counts."""
+        if "tables" in changes:
+            changes.setdefault("counts", None)
+        return super().replace(**changes)
 
     def _with(self, variable: Variable, parents: Any, p: Any, counts: Any) -> Self:
         name, arguments = variable.name, self._arguments()
         if parents is None:
             parents = self._parents.get(name, self._default_parents())
-        parents = tuple(parents) if is_list(parents) else (parents,)
+        parents = parent_names(parents)
         if p is None:
             shape = table_shape(variable, [self.variables[parent] for parent in parents])
             p = np.full(shape, 1 / shape[-1])
@@ -142,19 +162,27 @@ class LatentClass(BayesNet):
         return (self.latent.name,)
 
     def _checked_arcs(
-        self, parents: Mapping[str, Sequence[str]] | None, faults: Faults
+        self, parents: Mapping[str, Sequence[str]], faults: Faults
     ) -> Mapping[str, Sequence[str]]:
         latents = [name for name, variable in self.variables.items() if variable.latent]
         if len(latents) != 1:
             message = f"a latent-class model has one latent variable, not {len(latents)}"
             faults.add("not-latent-class", "variables", message)
-            return parents or {}
+            return parents
         star = {name: [] if name in latents else latents for name in self.variables}
-        for name, given in (parents or {}).items():
-            if list(given) != star.get(name, list(given)):
+        arcs = {name: list(parent_names(given)) for name, given in parents.items()}
+        for name, given in arcs.items():
+            if given != star.get(name, given):
                 message = f"in a latent-class model they must be {quote(star[name])}"
                 faults.add("not-latent-class", f"parents of {quote(name)}", message)
-        return {**star, **(parents or {})}
+        return star | arcs
+
+
+def default_target(model: Model) -> str | None:
+    """What is predicted if no target is named."""
+    if model.target is None and isinstance(model, LatentClass):
+        return model.latent.name
+    return model.target
 
 
 def _table_entry(table: Table) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from pgmio.core.text import quote, suggestion
 from pgmio.model.frozen import freeze
 
 SUM_TOLERANCE = 1e-6
+DIFF_TOLERANCE = 1e-9  # by default, probabilities this close count as equal
 
 # Control characters, and the code points that XML cannot hold.
 NOT_IN_NAME = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -24,6 +25,20 @@ NOT_IN_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 def is_list(value: object) -> bool:
     """Whether `value` is an ordered collection. Text is not, and a set has no order to keep."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset)
+
+
+def has_labels(value: object) -> bool:
+    """Whether `value` is or holds something with labels, which an array would silently drop."""
+    if isinstance(value, list | tuple):
+        return not set(map(type, value)) <= {int, float} and any(map(has_labels, value))
+    return isinstance(value, Mapping) or hasattr(value, "axes") or hasattr(value, "columns")
+
+
+def as_mapping(value: Any) -> Any:
+    """A pandas Series with one label for each item as a mapping, and anything else as it is."""
+    labels = getattr(value, "index", None)
+    plain = getattr(labels, "nlevels", 0) == 1 and getattr(labels, "is_unique", False)
+    return dict(value.items()) if plain and value.ndim == 1 else value
 
 
 def _is_finite(value: object) -> bool:
@@ -67,6 +82,15 @@ class Faults(list[Notice]):
         self.add("unknown-variable", where, message)
         return False
 
+    def by_variable(self, **arguments: Any) -> list[Mapping[str, Any]]:
+        """A constructor's mappings. Nothing more can be checked if one is something else."""
+        for where, value in arguments.items():
+            if value is not None and not isinstance(value, Mapping):
+                message = f"must be a mapping with variables' names for keys, not {quote(value)}"
+                self.add("wrong-type", where, message)
+        self.raise_any()
+        return [value or {} for value in arguments.values()]
+
     def numbers(self, values: Any, where: str, count: int | None = None) -> tuple[float, ...]:
         items: list[Any] = list(values) if is_list(values) else [None]
         if not all(map(_is_finite, items)):
@@ -87,6 +111,10 @@ class Faults(list[Notice]):
 
     def array(self, values: Any, shape: tuple[int, ...], where: str) -> Floats | None:
         """A private copy of `values` in `shape`. All axes but the last may come merged as rows."""
+        if has_labels(values):
+            message = "its labels would be ignored; give plain numbers, or a mapping by states"
+            self.add("wrong-type", where, message)
+            return None
         try:
             array = np.array(values, dtype=np.float64, order="C")
         except (TypeError, ValueError, OverflowError):

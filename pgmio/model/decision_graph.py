@@ -10,8 +10,8 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.core.text import listing, quote, shortest
 from pgmio.model.base import Details, Model, Variables
 from pgmio.model.bayes_net import document_row
-from pgmio.model.checks import Faults, is_list
-from pgmio.model.table import Table
+from pgmio.model.checks import Faults, has_labels, is_list
+from pgmio.model.table import row_in_order
 
 
 class DecisionGraph(Model):
@@ -41,9 +41,12 @@ class DecisionGraph(Model):
         successors: Mapping[str, Any] | None = None,
         **details: Unpack[Details],
     ) -> None:
-        faults, successors = Faults(), successors or {}
+        faults = Faults()
+        nodes, parents, successors = faults.by_variable(
+            nodes=nodes, parents=parents, successors=successors
+        )
         self._set_variables(variables, faults)
-        broken = self._set_parents(parents or {}, faults)
+        broken = self._set_parents(parents, faults)
         self._check_keys(nodes, "node", faults)
         for name in successors:
             faults.known(name, self.variables, "successors")
@@ -63,11 +66,17 @@ class DecisionGraph(Model):
     def _checked_nodes(self, name: str, nodes: Any, faults: Faults) -> Floats | None:
         if nodes is None:
             return None
-        rows = list(nodes) if is_list(nodes) else [nodes]
+        listed = isinstance(nodes, list | tuple) or (is_list(nodes) and not has_labels(nodes))
+        rows = list(nodes) if listed else [nodes]
         if not rows or not is_list(rows[0]):
             rows = [rows]  # one node may come without the outer list
-        shape = (len(rows), len(self.variables[name].states))
-        p = faults.array(rows, shape, f"nodes of {quote(name)}")
+        variable, where = self.variables[name], f"nodes of {quote(name)}"
+        known = len(faults)
+        if has_labels(rows):
+            rows = [row_in_order(variable, row, faults, where) for row in rows]
+        if len(faults) > known:
+            return None
+        p = faults.array(rows, (len(rows), len(variable.states)), where)
         if p is not None:
             faults.distributions(p, partial(node_place, name))
         return p
@@ -104,21 +113,9 @@ class DecisionGraph(Model):
         """The variable's distributions, read-only, as nodes x states."""
         return self._nodes[self.variables[name].name]
 
-    def table(self, name: str) -> tuple[Table, ...]:
-        """The variable's distributions, one for each node, to be read by state name."""
-        return tuple(Table((self.variables[name],), row, None) for row in self.nodes(name))
-
     def successors(self, name: str) -> Ints | None:
         """Which node of `name` follows, as parent's nodes x parent's states. None for a root."""
         return self._successors.get(self.variables[name].name)
-
-    @property
-    def children(self) -> dict[str, list[str]]:
-        """For each variable, its children in the forest."""
-        children: dict[str, list[str]] = {name: [] for name in self.variables}
-        for parent, child in self.arcs:
-            children[parent].append(child)
-        return children
 
     @property
     def parameters(self) -> int:
@@ -134,7 +131,7 @@ class DecisionGraph(Model):
 
     def _body(self) -> dict[str, Any]:
         forest = []
-        for name, children in self.children.items():
+        for name, children in children_of(self).items():
             nodes: list[dict[str, Any]] = [
                 {"p": document_row(p)} for p in self._nodes[name].tolist()
             ]
@@ -144,6 +141,14 @@ class DecisionGraph(Model):
             parent = next(iter(self._parents[name]), None)
             forest.append({"variable": name, "parent": parent, "nodes": nodes})
         return {"forest": forest}
+
+
+def children_of(graph: DecisionGraph) -> dict[str, list[str]]:
+    """For each variable, its children in the forest."""
+    children: dict[str, list[str]] = {name: [] for name in graph.variables}
+    for parent, child in graph.arcs:
+        children[parent].append(child)
+    return children
 
 
 def node_place(name: str, node: int) -> str:

@@ -57,9 +57,13 @@ def freeze(value: object, depth: int = 1) -> Any:
 
 
 def thaw(value: Any) -> Any:
-    """A plain, changeable copy of a frozen value or a tuple."""
-    if isinstance(value, dict):
-        return {key: thaw(item) for key, item in value.items()}
+    """A changeable copy, in the types that a JSON parser gives."""
+    if type(value) in (str, float, int):
+        return value
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {thaw(key) if isinstance(key, str) else key: thaw(v) for key, v in value.items()}
     if isinstance(value, list | tuple):
         return [thaw(item) for item in value]
     return value

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, product
 from typing import Any
 
@@ -11,8 +12,8 @@ from pgmio.core import limits
 from pgmio.core.arrays import Floats
 from pgmio.core.errors import TooLargeError, UnknownNameError
 from pgmio.core.text import amount, listing, quote, suggestion
-from pgmio.model.checks import Faults, is_list
-from pgmio.model.variable import Variable, state_name
+from pgmio.model.checks import Faults, as_mapping, has_labels, is_list
+from pgmio.model.variable import Variable, find_state, state_name
 
 _ABSENT_ROWS_LISTED = 10
 _MOST_PARENTS = 63  # a numpy array has at most 64 axes
@@ -133,7 +134,7 @@ def _row_index(
         return -1
     index = 0
     for parent, state in zip(parents, given, strict=True):
-        position = parent.find(state)
+        position = find_state(parent, state)
         if position is None or parent.states[position] != state:
             message = f"{quote(parent.name)} has no state {quote(state)}; "
             faults.add("unknown-state", where, message + suggestion(state, parent.states))
@@ -147,40 +148,82 @@ def checked_table(
 ) -> Table | None:
     """A table from an array, a list of rows, or a mapping from parents' states to rows."""
     shape, where = table_shape(variable, parents), f"table {quote(variable.name)}"
+    known, in_order = len(faults), True
+    p = _keyed_for(parents, p) if isinstance(p, Table) else as_mapping(p)
     if isinstance(p, Mapping):
-        p = _rows_in_order(variable, parents, p, faults)
-    array = None if p is None else faults.array(p, shape, where)
+        rows = _placed(variable, parents, p, faults)
+        in_order = list(rows) == sorted(rows)
+        p = [
+            row_in_order(variable, rows[i], faults, row_place(variable, parents, i))
+            for i in sorted(rows)
+        ]
+    array = None if len(faults) > known else faults.array(p, shape, where)
     if array is None:
         return None
     faults.distributions(array, lambda row: row_place(variable, parents, row))
     if counts is not None:
-        rows = (math.prod(shape[:-1]),)
-        counts = faults.array(np.ravel(counts), rows, f"{where}, counts")
-    if counts is not None:
-        for row in np.flatnonzero((counts < 0) | np.isinf(counts)).tolist():
-            message = f"a count must be finite and not negative, not {counts[row]}"
-            faults.add("bad-count", row_place(variable, parents, row), message)
-        counts = None if np.isnan(counts).all() else counts.reshape(shape[:-1])
+        counts = _checked_counts(variable, parents, as_mapping(counts), in_order, faults)
     return Table((*parents, variable), array, counts)
 
 
-def _rows_in_order(
+def _checked_counts(
+    variable: Variable, parents: Sequence[Variable], counts: Any, in_order: bool, faults: Faults
+) -> Floats | None:
+    """`in_order` says whether the rows came last parent fastest, as a list of counts does."""
+    shape, where = table_shape(variable, parents)[:-1], f"table {quote(variable.name)}, counts"
+    if isinstance(counts, Mapping):
+        found = Faults()
+        rows = _placed(variable, parents, counts, found)
+        faults.extend(fault.within("counts") for fault in found if fault.code != "missing-row")
+        counts = [rows.get(i, math.nan) for i in range(math.prod(shape))]
+    elif not in_order:
+        message = "the rows are named and in an order of their own, so name the counts' rows too"
+        faults.add("wrong-type", where, message)
+        return None
+    elif not has_labels(counts):
+        with suppress(ValueError):  # ragged lists are a fault below
+            counts = np.ravel(counts)
+    array = faults.array(counts, (math.prod(shape),), where)
+    if array is None:
+        return None
+    for row in np.flatnonzero((array < 0) | np.isinf(array)).tolist():
+        message = f"a count must be finite and not negative, not {array[row]}"
+        faults.add("bad-count", row_place(variable, parents, row), message)
+    return None if np.isnan(array).all() else array.reshape(shape)
+
+
+def _keyed_for(parents: Sequence[Variable], table: Table) -> Mapping[Any, Any]:
+    """A table's rows for these parents. Those that it has by name are matched, the rest in turn."""
+    axes = {parent.name: i for i, parent in enumerate(table.parents)}
+    matched = [axes.pop(parent.name, None) for parent in parents]
+    others = iter(axes.values())
+    order = [next(others, None) if axis is None else axis for axis in matched] + list(others)
+    return {
+        tuple(given[i] for i in order if i is not None): dict(
+            zip(table.variable.states, p, strict=True)
+        )
+        for given, p in table.rows()
+    }
+
+
+def _placed(
     variable: Variable, parents: Sequence[Variable], rows: Mapping[Any, Any], faults: Faults
-) -> list[Any] | None:
-    """Named rows as a list with the last parent fastest. A row may itself name its states."""
-    known = len(faults)
+) -> dict[int, Any]:
+    """Named rows by their index in the table, in the order in which they were given."""
     named = list(_named_rows(rows, len(parents)))
     indices = place_rows(variable, parents, [given for given, _ in named], faults)
-    ordered: dict[int, Any] = {}
-    for index, (_, row) in zip(indices, named, strict=True):
-        if isinstance(row, Mapping):
-            by_state = {state_name(state): value for state, value in row.items()}
-            if set(by_state) != set(variable.states):
-                message = f"names {listing(by_state)}, and needs {listing(variable.states)}"
-                faults.add("unknown-state", row_place(variable, parents, index), message)
-            row = [by_state.get(state) for state in variable.states]
-        ordered[index] = row
-    return None if len(faults) > known else [ordered[index] for index in sorted(ordered)]
+    return {index: row for index, (_, row) in zip(indices, named, strict=True) if index >= 0}
+
+
+def row_in_order(variable: Variable, row: Any, faults: Faults, where: str) -> Any:
+    """A row that names its states as a list in their order, and any other as it is."""
+    if not isinstance(row := as_mapping(row), Mapping):
+        return row
+    by_state = {state_name(state): value for state, value in row.items()}
+    if set(by_state) != set(variable.states):
+        message = f"names {listing(by_state)}, and needs {listing(variable.states)}"
+        faults.add("unknown-state", where, message)
+    return [by_state.get(state) for state in variable.states]
 
 
 def _named_rows(rows: Any, depth: int) -> Iterable[tuple[tuple[str, ...], Any]]:

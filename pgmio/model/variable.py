@@ -86,7 +86,9 @@ class Variable:
         names = _checked_states(states, missing, faults, where)
         if cuts is not None:
             cuts = _checked_cuts(cuts, len(names) - (missing is not None), faults, where)
-        if range is not None:
+        if range is not None and cuts is None:
+            faults.add("bad-range", f"{where}, range", "bounds the bins, so it needs `cuts`")
+        elif range is not None:
             range = _checked_range(range, tuple(cuts or ()), faults, f"{where}, range")
         if values is not None:
             values = faults.numbers(values, f"{where}, values", len(names))
@@ -131,8 +133,8 @@ class Variable:
         return entry
 
     def index(self, value: object) -> int:
-        """The position of the state that `value` means, as `find` has it, or an error."""
-        found = self.find(value)
+        """The position of the state that `value` means as evidence, or an error."""
+        found = find_state(self, value)
         if found is not None:
             return found
         where = f"variable {quote(self.name)}"
@@ -145,33 +147,6 @@ class Variable:
             error.message += " (a number works too)"
         raise error
 
-    def find(self, value: object) -> int | None:
-        """The state of exactly this name, else a numerically equal one, else the bin that holds it.
-
-        A number is never taken for a position. True and False find a state so named in any case.
-        """
-        text = value if type(value) is str else state_name(value)
-        if text in self._by_name:
-            return self._by_name[text]
-        if isinstance(value, bool | np.bool_):
-            alike = [i for i, state in enumerate(self.states) if state.lower() == text]
-            return alike[0] if len(alike) == 1 else self._by_number.get(Decimal(int(value)))
-        number = _exact_number(text)
-        if number is None:
-            return None
-        if number in self._by_number:
-            return self._by_number[number]
-        low, high = self.bounds
-        if self.cuts is not None and low <= float(number) <= high:
-            return bisect_right(self.cuts, float(number))
-        return None
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        """`range`, with infinities for what it leaves open."""
-        low, high = self.range or (None, None)
-        return -math.inf if low is None else low, math.inf if high is None else high
-
     @cached_property
     def _by_name(self) -> dict[str, int]:
         return {state: i for i, state in enumerate(self.states)}
@@ -180,8 +155,9 @@ class Variable:
     def _by_number(self) -> dict[Decimal | None, int | None]:
         """States by the number that they are named for, or else given in `values`."""
         found: dict[Decimal | None, int | None] = {}
-        values = () if self.cuts is not None else map(number_text, self.values or ())
-        for texts in (values, self.states):
+        measured = len(self.states) - (self.missing is not None)
+        values = () if self.cuts is not None else (self.values or ())[:measured]
+        for texts in (map(number_text, values), self.states):
             own: dict[Decimal | None, int | None] = {}
             for i, number in enumerate(map(_exact_number, texts)):
                 own[number] = None if number in own else i  # "1" beside "01" is ambiguous
@@ -192,6 +168,34 @@ class Variable:
         name, states, *others = self.to_dict().items()
         keywords = "".join(f", {key}={value!r}" for key, value in others)
         return f"Variable({name[1]!r}, {states[1]!r}{keywords})"
+
+
+def find_state(variable: Variable, value: object) -> int | None:
+    """The state of exactly this name, else a numerically equal one, else the bin that holds it.
+
+    A number is never taken for a position. True and False find a state so named in any case.
+    """
+    text = value if type(value) is str else state_name(value)
+    if text in variable._by_name:
+        return variable._by_name[text]
+    if isinstance(value, bool | np.bool_):
+        alike = [i for i, state in enumerate(variable.states) if state.lower() == text]
+        return alike[0] if len(alike) == 1 else variable._by_number.get(Decimal(int(value)))
+    number = _exact_number(text)
+    if number is None:
+        return None
+    if number in variable._by_number:
+        return variable._by_number[number]
+    low, high = bounds_of(variable)
+    if variable.cuts is not None and low <= float(number) <= high:
+        return bisect_right(variable.cuts, float(number))
+    return None
+
+
+def bounds_of(variable: Variable) -> tuple[float, float]:
+    """`range`, with infinities for what it leaves open."""
+    low, high = variable.range or (None, None)
+    return -math.inf if low is None else low, math.inf if high is None else high
 
 
 def _checked_states(states: Any, missing: object, faults: Faults, where: str) -> tuple[str, ...]:

@@ -3,9 +3,8 @@
 import unicodedata
 
 from pgmio.core.text import plural
-from pgmio.model import Model, Variable
+from pgmio.model import LANGUAGES, Model, Variable
 
-_KINDS = {"bn": "Bayesian network", "nb": "Latent-class model", "pdg": "Decision graph"}
 # Widths in ems, rounded up from those of Helvetica and its twins, Arial and Liberation Sans.
 _GROUPS = {
     0.24: "ijl'|",
@@ -34,7 +33,7 @@ def states_of(variable: Variable) -> list[str]:
 
 def heading(model: Model) -> tuple[str, str]:
     """A model's title, and a line about it."""
-    name, kind = one_line(model.name or ""), _KINDS[model.kind]
+    name, kind = one_line(model.name or ""), LANGUAGES[model.kind].capitalize()
     facts = [plural(len(model.variables), "variable"), plural(model.parameters, "parameter")]
     return name or kind, " · ".join([kind, *facts] if name else facts)
 

@@ -109,7 +109,9 @@ def test_two_rows_are_enough(estimate, smoothing):
     assert accuracy(model, table) == 1
 
 
-@pytest.mark.parametrize(("estimate", "done"), [("dfe", ("passes", 1)), ("elr", ("iterations", 0))])
+@pytest.mark.parametrize(
+    ("estimate", "done"), [("dfe", ("passes", 1)), ("elr", ("elr_iterations", 0))]
+)
 def test_the_report_says_how_far_the_time_reached(estimate, done):
     with pytest.warns(pgmio.PgmioWarning, match="time ran out"):
         model = pgmio.learn(copied_column(), target="c", estimate=estimate, time_limit=0)

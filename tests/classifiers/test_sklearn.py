@@ -269,7 +269,7 @@ def test_bad_input_is_a_value_error(options, y, weights, message):
 def test_without_the_extra_the_error_says_how_to_install_it():
     code = "import sys; sys.modules['sklearn'] = None; import pgmio.sklearn"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
-    assert 'pip install "pgmio[sklearn]"' in run.stderr
+    assert "pip install --upgrade scikit-learn" in run.stderr
 
 
 @pytest.mark.parametrize("estimate", ["fe", "dfe", "elr"])

@@ -86,7 +86,11 @@ def test_diff(tmp_path, model):
     ):
         assert part in outcome.out
     data = pgmio_cli("diff", first, second, "--json", "--tolerance", "1.5").json
-    assert (data["same"], data["arcs_added"], data["changed"]) == (False, [["alone", "age"]], 0)
+    assert (data["same"], data["arcs_added"], data["change_count"]) == (
+        False,
+        [["alone", "age"]],
+        0,
+    )
     assert pgmio_cli("diff", first, tmp_path / "absent.bif").status == 2
 
 
@@ -101,3 +105,23 @@ def test_the_manual_lists_the_registry():
     section = (ROOT / "docs" / "formats.md").read_text("utf-8").split("\n## ")[1]
     rows = [line for line in section.splitlines() if line.startswith("| `")]
     assert rows == list(map(table_row, registry.FORMATS))
+
+
+def test_counts_in_the_note_do_not_outlive_their_table(tmp_path):
+    tables, counts = {"a": [0.25, 0.75]}, {"a": [40]}
+    path = tmp_path / "counted.bif"
+    pgmio.save(pgmio.BayesNet({"a": ["x", "y"]}, tables, counts=counts), path)
+    assert pgmio.load(path).table("a").counts == 40
+    path.write_text(path.read_text().replace("0.25", "0.5").replace("0.75", "0.5"))
+    with pytest.warns(pgmio.PgmioWarning, match="note"):
+        assert pgmio.load(path).table("a").counts is None
+
+
+def test_a_strict_conversion_lists_its_losses(tmp_path, model):
+    pgmio.save(model, tmp_path / "model.json")
+    outcome = pgmio_cli(
+        "convert", tmp_path / "model.json", tmp_path / "m.uai", "--strict", "--json"
+    )
+    assert "dropped" in [loss["code"] for loss in outcome.json["losses"]]
+    assert not (tmp_path / "m.uai").exists()
+    assert pgmio.convert(model, kind="pdg").kind == "pdg"

@@ -36,14 +36,14 @@ def test_the_largest_changes_come_first_and_by_name(model):
     p[1, 2], p[0, 0] = [1, 0, 0], p[0, 0] + [1e-5, -1e-5, 0]
     edited = shuffled(model.with_table("lung", p=p), np.random.default_rng(1))
     found = pgmio.diff(model, edited)
-    first, old = found.changes[0], model.table("lung")["no", "old"]["clear"]
+    first, old = found.largest_changes[0], model.table("lung")["no", "old"]["clear"]
     assert (first.variable, first.state, first.given) == (
         "lung",
         "clear",
         {"smoke": "no", "age": "old"},
     )
     assert (first.before, first.after, found.largest_change) == (old, 1, 1 - old)
-    assert (found.changed, pgmio.diff(model, edited, tolerance=1e-4).changed) == (5, 3)
+    assert (found.change_count, pgmio.diff(model, edited, tolerance=1e-4).change_count) == (5, 3)
 
 
 def test_variables_states_cuts_and_arcs():
@@ -54,7 +54,7 @@ def test_variables_states_cuts_and_arcs():
         [Variable("a", [1, 2], cuts=[6]), Variable("b", [2, 3]), Variable("d", [1])], {"d": ["a"]}
     )
     found = pgmio.diff(before, after)
-    assert (found.variables_added, found.variables_removed, found.cuts_changed) == (
+    assert (found.variables_added, found.variables_removed, found.coding_changed) == (
         ["d"],
         ["c"],
         ["a"],
@@ -66,7 +66,7 @@ def test_variables_states_cuts_and_arcs():
 def test_a_parent_without_effect_changes_no_probability(model):
     wider = model.with_table("alone", parents=["smoke"], p=[model.table("alone").p] * 2)
     found = pgmio.diff(model, wider)
-    assert (found.same, found.arcs_added, found.changed) == (False, [("smoke", "alone")], 0)
+    assert (found.same, found.arcs_added, found.change_count) == (False, [("smoke", "alone")], 0)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,10 @@ def test_decision_graphs_differ_where_a_case_reaches_other_numbers(tmp_path):
     states = {"a": ["x", "y", "z"], "b": [0, 1]}
     graph = DecisionGraph(states, nodes, parents={"b": "a"}, successors={"b": [[0, 1, 0]]})
     found = pgmio.diff(graph, graph.replace(successors={"b": [[0, 1, 1]]}))
-    assert ([change.given for change in found.changes], found.shd) == ([{"a": "z"}] * 2, None)
+    assert ([change.given for change in found.largest_changes], found.shd) == (
+        [{"a": "z"}] * 2,
+        None,
+    )
     pgmio.save(graph, tmp_path / "graph.net")
     assert pgmio.diff(graph, tmp_path / "graph.net").same
 
@@ -98,7 +101,10 @@ def test_a_model_without_names_is_matched_in_order(tmp_path, model):
     pgmio.save(model.with_table("alone", p=[1, 0]), tmp_path / "m.uai")
     with pytest.warns(PgmioWarning, match="matched in order"):
         found = pgmio.diff(tmp_path / "m.uai", model)
-    assert (found.arcs_added, [change.variable for change in found.changes]) == ([], ["alone"] * 2)
+    assert (found.arcs_added, [change.variable for change in found.largest_changes]) == (
+        [],
+        ["alone"] * 2,
+    )
 
 
 def test_a_rare_state_that_became_impossible_is_mentioned():

@@ -13,6 +13,7 @@ from pgmio.api.tables import open_table
 from pgmio.core import events
 from pgmio.data.encoding.encoder import Encoder, decode
 from pgmio.data.options import ReadOptions
+from pgmio.model.variable import find_state
 from tests.support.tables import saved, variables_of
 
 COLOUR = Variable("colour", ["red", "blue"])
@@ -109,7 +110,7 @@ def containers(values, kinds):
 def assert_agrees_with_find(variable, values, kinds):
     values = values * (1100 // len(values) + 1)
     empty = -1 if variable.missing is None else len(variable.states) - 1
-    found = {x: empty if x is None else variable.find(x) for x in values}
+    found = {x: empty if x is None else find_state(variable, x) for x in values}
     expected = [-1 if found[x] is None else found[x] for x in values]
     unseen = sum(found[x] is None for x in values)
     for table in containers(values, kinds):

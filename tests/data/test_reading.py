@@ -250,3 +250,36 @@ def test_options_and_datasets_do_not_load_arrow():
     modules = "pgmio.data.options, pgmio.data.dataset, pgmio.data.formulas"
     code = f"import sys, {modules}, pgmio.cli.table_options; sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_an_option_for_text_files_is_an_error_elsewhere():
+    with pytest.raises(PgmioError, match="--skip-rows needs a CSV file"):
+        rows_of({"a": [1, 2]}, skip_rows=1)
+
+
+def test_a_folder_names_the_tables_that_it_skips(tmp_path):
+    for name in ("1.csv", "2.txt"):
+        saved(tmp_path, "a,b\nx,1\ny,2\n", name)
+    assert rows_of(tmp_path)[1:] == ([["x", "1"], ["y", "2"]], ["skipped-files"])
+
+
+def test_each_part_has_its_own_decimal_mark(tmp_path):
+    saved(tmp_path, "a,b\nx,1.5\ny,2.125\n", "1.csv")
+    saved(tmp_path, "a;b\nx;1,5\ny;2,125\n", "2.csv")
+    assert variables_of(tmp_path)["b"].states == ("1.5", "2.125")
+
+
+def test_parts_in_arff_keep_their_weights(tmp_path):
+    for name in ("1.arff", "2.arff"):
+        saved(tmp_path, "@relation r\n@attribute a {x,y}\n@data\nx,{3}\ny\n", name)
+    assert prepared(tmp_path / "*.arff")[0].dataset.weights.tolist() == [3, 1, 3, 1]
+
+
+def test_weights_that_are_shares_are_pointed_out():
+    notices = prepared({"a": list("xy") * 10, "w": [0.05] * 20}, weights="w")[1]
+    assert [notice.code for notice in notices] == ["light-weights"]
+
+
+def test_keeping_every_column_does_not_excuse_the_target():
+    with pytest.raises(PgmioError, match="looks like a measurement"):
+        prepared({"a": list("xy") * 10, "t": [i / 7 for i in range(20)]}, target="t", keep="*")

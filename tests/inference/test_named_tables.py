@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 import pgmio
+from pgmio.data.cells import tidy
 from tests.support import enumeration
 from tests.support.builders import table_of
 from tests.support.cli import pgmio_cli
@@ -35,6 +36,8 @@ def test_a_table_in_memory(model, rng):
 @settings(max_examples=60)
 @given(model=models())
 def test_a_sample_that_has_been_through_a_file(name, model, tmp_path_factory):
+    tidied = {tidy(variable) for variable in model.variables} - {""}
+    assume(name != "rows.csv" or len(tidied) == len(model.variables))  # CSV's spaces are strays
     folder, engine = tmp_path_factory.mktemp("sample"), pgmio.Engine(model)
     pgmio.save(model, folder / "model.json")
     assert pgmio_cli("sample", folder / "model.json", "-n", 20, "--out", folder / name).status == 0

@@ -212,3 +212,47 @@ def test_the_bootstrap_tells_firm_arcs_and_open_directions():
     assert (arcs["ac"]["child"], arcs["ac"]["strength"]) == ("c", 1)
     assert arcs["ac"]["direction"] > 0.9
     assert arcs["ef"]["direction"] == pytest.approx(0.5, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("edges.csv", "from,to\nsmoke,lung\nlung,xray\n"),
+        ("edges.txt", "from,to,\nsmoke,lung,\nlung,xray,\n"),
+    ],
+)
+def test_an_edge_list_is_no_table_of_probabilities(patients, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    for given in (tmp_path / name, zip(["smoke", "lung"], ["lung", "xray"], strict=True)):
+        assert set(pgmio.learn(patients, structure=given).arcs) == {
+            ("smoke", "lung"),
+            ("lung", "xray"),
+        }
+
+
+@pytest.mark.parametrize("given", [chest_clinic(), chest_clinic().arcs])
+def test_a_dropped_column_of_a_given_graph_is_hidden(patients, given):
+    with pytest.warns(
+        pgmio.PgmioWarning, match='"either" has no column, so it is fitted as hidden'
+    ):
+        model = pgmio.learn(patients.slice(0, 300), structure=given, drop="either")
+    assert [v.name for v in model.variables.values() if v.latent] == ["either"]
+
+
+def test_column_options_overrule_a_given_models_bins():
+    first = pgmio.learn(PENGUINS, search="tree")
+    model = pgmio.learn(PENGUINS, structure=first, cuts={"body_mass_g": [4000]})
+    assert model.variables["body_mass_g"].cuts == (4000,)
+    assert model.variables["bill_depth_mm"] == first.variables["bill_depth_mm"]
+    assert len(pgmio.learn(PENGUINS, structure=first, bins=2).variables["bill_depth_mm"].cuts) == 1
+
+
+def test_a_target_without_arcs_is_pointed_out(patients):
+    with pytest.warns(pgmio.PgmioWarning, match='gives "dysp" no arc'):
+        pgmio.learn(patients, structure=[("smoke", "lung")], target="dysp")
+
+
+def test_folds_deal_out_cases_not_patterns():
+    table = {"x": list("aabb"), "c": list("ynyn"), "n": [900, 100, 100, 900]}
+    model = pgmio.learn(table, target="c", weights="n", folds=10, estimate="fe")
+    assert model.provenance["report"]["cross_validation"]["accuracy"] == pytest.approx(0.9)

@@ -4,11 +4,13 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 
 import pgmio
 from pgmio import BayesNet, DecisionGraph, LatentClass, Variable
+from pgmio.model.variable import find_state
 from tests.support.builders import chest_clinic, parity, two_classes
 from tests.support.strategies import models
 
@@ -141,16 +143,54 @@ def test_what_is_not_valid_cannot_be_built(build, words):
 def test_a_value_finds_its_state_by_name_then_number_then_bin():
     heat = Variable("heat", ["cool", "mild", "30"], cuts=[12.5, 24], range=[-50, None])
     values = ["mild", 12.4999, "12.5", 24, 30.0, -50, -51, "warm", math.nan]
-    assert [heat.find(value) for value in values] == [1, 0, 1, 2, 2, 0, None, None, None]
+    assert [find_state(heat, value) for value in values] == [1, 0, 1, 2, 2, 0, None, None, None]
     with pytest.raises(pgmio.UnknownNameError, match=r"outside the range -50\.\."):
         heat.index(-51)
-    assert Variable("x", ["FALSE", "TRUE"]).find(True) == 1
-    assert Variable("x", ["1", "01"]).find("1.0") is None
-    assert Variable("x", ["low", "high"], values=[2, 7]).find(7.0) == 1
-    assert Variable("id", [2**63, 2**63 + 1]).find(f"{2**63 + 1}.0") == 1
+    assert find_state(Variable("x", ["FALSE", "TRUE"]), True) == 1
+    assert find_state(Variable("x", ["1", "01"]), "1.0") is None
+    assert find_state(Variable("x", ["low", "high"], values=[2, 7]), 7.0) == 1
+    assert find_state(Variable("id", [2**63, 2**63 + 1]), f"{2**63 + 1}.0") == 1
 
 
 def test_an_unknown_name_gets_the_nearest():
     with pytest.raises(pgmio.UnknownNameError, match='did you mean "smoke"'):
         chest_clinic().table("Smokes")
     assert chest_clinic().variables.get("nothing") is None
+
+
+def test_labels_are_read_or_refused_but_never_ignored():
+    model = with_c(ROWS)
+    edited = model.with_table("a", p=pd.Series({"a1": 0.9, "a0": 0.1}))
+    assert edited.table("a")["a1"] == 0.9
+    turned = model.with_table("c", parents=["b", "a"], p=model.table("c"))
+    assert turned.table("c")["b0", "a1"]["c0"] == 0.4
+    with pytest.raises(pgmio.ModelError, match="labels would be ignored"):
+        with_c(pd.DataFrame(ROWS, columns=["c1", "c0"]))
+
+
+def test_states_and_parents_cannot_move_away_from_their_numbers():
+    model = with_c(ROWS)
+    with pytest.raises(pgmio.ModelError, match="states change places"):
+        model.with_variable(Variable("a", ["a1", "a0"]))
+    with pytest.raises(pgmio.ModelError, match="parents change places"):
+        model.replace(parents={"c": ["b", "a"]})
+    with pytest.raises(pgmio.ModelError, match="exists already"):
+        model.with_variable("a", ["no", "yes"])
+
+
+def test_counts_follow_their_rows():
+    tables = {"a": [0.5, 0.5], "c": {"a1": [0.1, 0.9], "a0": [0.3, 0.7]}}
+    arguments = {name: STATES[name] for name in "ac"}, tables
+    model = BayesNet(*arguments, parents={"c": "a"}, counts={"c": {"a1": 10, "a0": 20}})
+    assert model.table("c").counts.tolist() == [20, 10]
+    assert model.replace(tables=tables).table("c").counts is None
+    with pytest.raises(pgmio.ModelError, match="name the counts' rows too"):
+        BayesNet(*arguments, parents={"c": "a"}, counts={"c": [10, 20]})
+    with pytest.raises(pgmio.ModelError, match="must be a mapping"):
+        BayesNet(*arguments, parents=[("a", "c")])
+
+
+def test_a_document_may_hold_tuples_and_arrays():
+    document = with_c(ROWS).to_dict()
+    document["tables"][0]["rows"] = ({"given": (), "p": np.array([0.5, 0.5])},)
+    assert pgmio.from_dict(document | {"$schema": "model.schema.json"}) == with_c(ROWS)

@@ -135,7 +135,7 @@ def decision_graphs(draw, most=6, decorated=False):
             used, links = np.unique(links, return_inverse=True)
             successors[name], count = links.reshape(nodes[parent].shape), len(used)
         nodes[name] = random_rows(rng, count, len(variables[i].states))
-    details = draw(_details(variables, decorated))
+    details = draw(_details(variables, decorated)) | {"elimination_order": None}
     return DecisionGraph(variables, nodes, parents=parents, successors=successors, **details)
 
 

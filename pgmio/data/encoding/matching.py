@@ -18,6 +18,7 @@ from pgmio.data.dataset import UNOBSERVED
 from pgmio.data.formulas import unprotect
 from pgmio.data.options import EVERY, ReadOptions
 from pgmio.model import Variable
+from pgmio.model.variable import bounds_of, find_state
 
 NO_STATE = -2  # a cell that holds something, but not one of the variable's states
 NA_KEY = "na"  # in a binned variable's `meta`: the numbers that mean "no reading"
@@ -35,10 +36,12 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
     found = {name: exact[name] for name in wanted if name in exact}
     if len(found) in (len(wanted), len(names)):
         return found
-    free = _grouped((name for name in names if name not in found), cells.loose_name)
-    for key, group in _grouped((n for n in wanted if n not in found), cells.loose_name).items():
-        if len(group) == 1 and len(free.get(key, ())) == 1:
-            found[group[0]] = exact[free[key][0]]
+    for shared in (cells.tidy, cells.loose_name):  # a table's names have been tidied
+        used = set(found.values())
+        free = _grouped((name for name in names if exact[name] not in used), shared)
+        for key, group in _grouped((n for n in wanted if n not in found), shared).items():
+            if len(group) == 1 and len(free.get(key, ())) == 1:
+                found[group[0]] = exact[free[key][0]]
     return found
 
 
@@ -51,7 +54,11 @@ def find_column(name: str, names: Sequence[str], flag: str) -> int:
 
 
 def warn_of_loose_names(found: dict[str, int], names: Sequence[str]) -> None:
-    pairs = [f"{quote(names[i])} as {quote(name)}" for name, i in found.items() if names[i] != name]
+    pairs = [
+        f"{quote(names[i])} as {quote(name)}"
+        for name, i in found.items()
+        if names[i] not in (name, cells.tidy(name))
+    ]
     if pairs:
         events.warn("loose-column", "", f"read the column {_some(pairs)}")
 
@@ -116,7 +123,7 @@ class StateFinder:
         return codes
 
     def is_binned(self, values: NDArray[Any]) -> NDArray[np.bool_]:
-        low, high = self.variable.bounds
+        low, high = bounds_of(self.variable)
         inside = (values >= low) & (values <= high)
         return inside & ~np.isin(values, self.blanks.numbers) if self.blanks.numbers else inside
 
@@ -144,7 +151,7 @@ class StateFinder:
             return self._find(bare, decimal)
         value = cells.number(text, decimal)
         if not math.isnan(value):
-            found = variable.find(cells.number_name(text, value))
+            found = find_state(variable, cells.number_name(text, value))
             if found is not None:
                 return found
         if self.blanks.usual and cells.is_placeholder(text) and self._is_numeric:

@@ -14,6 +14,7 @@ from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import FileError, TooLargeError
 from pgmio.core.text import byte_size, plural
+from pgmio.data import cells
 from pgmio.data.arrays import distinct, looked_up
 from pgmio.data.source import HEADING, UNDECLARED, TableSource, decimal_of, mark_of
 from pgmio.data.weights import row_weights
@@ -79,8 +80,13 @@ class RawColumn:
         self._shelf = shelf
         self._pieces: list[tuple[pa.Array, Ints] | tuple[int, int]] = []
 
-    def add(self, array: pa.Array) -> None:
+    def respelled(self, texts: pa.Array, decimal: str) -> pa.Array:
+        """Texts from a part of the table that may have another decimal mark than the first."""
+        return texts if decimal == self.decimal else cells.with_other_mark(texts)
+
+    def add(self, array: pa.Array, decimal: str) -> None:
         texts, index = distinct(array)
+        texts = self.respelled(texts, decimal)
         self._pieces.append(self._shelf.put(texts, index.astype(index_type(len(texts)))))
 
     def load(self) -> tuple[pa.Array, Ints]:
@@ -120,10 +126,11 @@ def gather(source: TableSource, wanted: list[int], weights_at: int | None, budge
     for chunk in source:
         _check_size(source.rows or rows + chunk.num_rows, len(wanted), budget, source.place)
         for i in wanted:
+            field = chunk.schema.field(i)
+            decimal = decimal_of(field, source.read)
             if not rows:
-                field = chunk.schema.field(i)
-                columns[i] = RawColumn(field, decimal_of(field, source.read), shelf)
-            columns[i].add(chunk.column(i))
+                columns[i] = RawColumn(field, decimal, shelf)
+            columns[i].add(chunk.column(i), decimal)
         if weights_at is not None:
             field = chunk.schema.field(weights_at)
             decimal = decimal_of(field, source.read)

@@ -217,7 +217,8 @@ class GroupedPreparation(Preparation):
 
     def _raw(self, i: int) -> RawColumn:
         groups = self._groups(i)
-        return groups[0].raw.holding([(own.texts, own.text) for own in groups])
+        first = groups[0].raw
+        return first.holding([(first.respelled(g.texts, g.raw.decimal), g.text) for g in groups])
 
     def _through_target(self, i: int, values: Any) -> Any:
         """`values` for the target's groups, as values for those of column i."""

@@ -55,23 +55,29 @@ class Prepared:
     _rows: Ints | None = field(repr=False)
     _binned: dict[int, tuple[RawColumn, Blanks, Binning]] = field(repr=False)
 
-    def fold(self, train_rows: Ints, test_rows: Ints) -> tuple[Dataset, Dataset]:
-        """Both parts, with bins that have seen the training rows alone. Other states stay."""
+    def fold(
+        self, train_rows: Ints, test_rows: Ints, held: Floats | None = None
+    ) -> tuple[Dataset, Dataset]:
+        """Both parts, with bins that have seen the training rows alone. Other states stay.
+
+        held: how much of each row's weight is the test part's, where rows are in both.
+        """
         whole = self.dataset
+        weights = [whole.weights] * 2 if held is None else [whole.weights - held, held]
         parts = [np.asarray(rows, np.intp) for rows in (train_rows, test_rows)]
         codes = [whole.codes.take(rows, axis=1) for rows in parts]
         variables = list(whole.variables)
         names = [variable.name for variable in variables]
         classes = None if self.target is None else whole.codes[names.index(self.target)]
         for i, (raw, blanks, binning) in self._binned.items():
-            column = Column(raw, blanks, self._rows, whole.weights)
+            column = Column(raw, blanks, self._rows, weights[0])
             cuts = binning.cuts(column, parts[0], classes)
             variables[i], own = binned(column, cuts, variables[i].missing is not None)
             for part, rows in zip(codes, parts, strict=True):
                 part[i] = own[rows]
         train, test = (
-            Dataset(tuple(variables), part, whole.weights[rows])
-            for part, rows in zip(codes, parts, strict=True)
+            Dataset(tuple(variables), part, own[rows])
+            for part, own, rows in zip(codes, weights, parts, strict=True)
         )
         return train, test
 
@@ -182,6 +188,12 @@ class Preparation:
         summary = {"rows": rows, **summary, "columns": self._column_entries()}
         if self.weights_at is not None:
             summary["cases"] = shortest(dataset.total)
+            if 0 < dataset.total < rows / 10:
+                message = (
+                    f"weights are counts, so these {plural(rows, 'row')} count as only "
+                    f"{dataset.total:.3g}; if the weights are shares, multiply them by {rows:,}"
+                )
+                events.warn("light-weights", "--weights", message)
         name = None if target is None else target.variable.name
         notes = {**self.source.notes, **Counter(self.layout.values())}
         return Prepared(dataset, summary, notes, name, self.rows, rebinned)
@@ -235,7 +247,8 @@ class Preparation:
         if i in self.known:
             settled = with_known_variable(column, self.known[i], self.read.fold_case)
         else:
-            _check_target(column, wishes.wants_column or wishes.get("categorical"), i == 0)
+            insisted = wishes.own.keys() - {"missing"} or wishes.get("categorical")
+            _check_target(column, bool(insisted), i == 0)
             settled = settle(column, wishes, None, self.read.fold_case, is_target=True)
         labelled, unlabelled = settled.codes != UNOBSERVED, 0
         if not labelled.all():

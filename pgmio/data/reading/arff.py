@@ -33,6 +33,8 @@ class _Attribute(NamedTuple):
 
 
 class ArffSource(TableSource):
+    takes = ("encoding",)
+
     def __init__(self, opener: Opener, start: bytes, place: str, read: ReadOptions) -> None:
         super().__init__(place, read)
         self._opener = opener

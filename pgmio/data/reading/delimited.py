@@ -11,7 +11,7 @@ import pyarrow.csv as arrow_csv
 from pgmio.core import limits
 from pgmio.core.text import quote
 from pgmio.data.formulas import unprotect
-from pgmio.data.options import ReadOptions
+from pgmio.data.options import LAYOUT_OPTIONS, ReadOptions
 from pgmio.data.reading import unpacking
 from pgmio.data.reading.dialect import guess_dialect
 from pgmio.data.reading.grid import HEAD_ROWS, GridSource, Piece
@@ -25,6 +25,8 @@ _FOOTER_BYTES = 1 << 18
 
 
 class DelimitedSource(GridSource):
+    takes = ("separator", "quote", "encoding", *LAYOUT_OPTIONS)
+
     def __init__(
         self, opener: Opener, start: bytes, place: str, read: ReadOptions, threads: int
     ) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from pgmio.core.errors import FormatError, OptionError
+from pgmio.core.errors import FormatError
 from pgmio.data.options import ReadOptions
 from pgmio.data.source import Opener, TableSource
 
@@ -34,8 +34,6 @@ def open_source(
         from pgmio.data.reading.workbook import WorkbookSource
 
         return WorkbookSource(opener, place, read)
-    if read.sheet is not None:
-        raise OptionError("--sheet needs a workbook, and this is none")
     if start.startswith(_PARQUET):
         from pgmio.data.reading.parquet import ParquetSource
 

@@ -44,7 +44,8 @@ class GridSource(TableSource):
             [r for r in head if not (prefix and r.text.startswith(prefix))], self.read
         )
         self.layout, self.width = layout, len(layout.headings)
-        schema = named_schema([pa.field(unprotect(name), pa.string()) for name in layout.headings])
+        fields = [pa.field(unprotect(name), pa.string()) for name in layout.headings]
+        schema = named_schema(fields, typed=True)
         if layout.header is None:
             schema = pa.schema(schema.field(i).remove_metadata() for i in range(self.width))
             self.notes["header"] = False

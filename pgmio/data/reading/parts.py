@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pgmio.core.errors import DataError
 from pgmio.core.text import listing
-from pgmio.data.options import ReadOptions
+from pgmio.data.options import FILE_OPTIONS, ReadOptions
 from pgmio.data.source import TableSource
 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
@@ -57,13 +57,15 @@ def _keys(part: TableSource, table: str) -> dict[str, str]:
 class PartsSource(TableSource):
     """The rows of each part in turn. Parts are opened one at a time, when their turn comes."""
 
+    takes = FILE_OPTIONS  # each part takes those that it can
+
     def __init__(
         self, parts: Sequence[Callable[[], TableSource]], place: str, read: ReadOptions
     ) -> None:
         super().__init__(place, read)
         self.parts = parts
         self._first = first = parts[0]()
-        self._said = first._said
+        self._said, self.read = first._said, first.read  # a format may name the weights
         self.names = [*first.names, *_keys(first, place)]
         self.columns = Columns(place, self.names, first.place)
         self.notes = {"files": len(parts), **first.notes}

@@ -17,7 +17,7 @@ from pgmio.core import limits
 from pgmio.core.errors import DataError, FormatError
 from pgmio.core.text import listing, number_text, quote, unknown
 from pgmio.data.encoding.matching import match_names
-from pgmio.data.options import ReadOptions
+from pgmio.data.options import LAYOUT_OPTIONS, ReadOptions
 from pgmio.data.reading.grid import HEAD_ROWS, GridSource, Piece
 from pgmio.data.reading.layout import Row
 from pgmio.data.reading.unpacking import check_expansion
@@ -30,6 +30,8 @@ _END_OF_STRING = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 
 
 class WorkbookSource(GridSource):
+    takes = ("sheet", *LAYOUT_OPTIONS)
+
     unit = "row"
 
     def __init__(self, opener: Opener, place: str, read: ReadOptions) -> None:
