@@ -1,10 +1,16 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
+# Shrinking a failure can take minutes, which CI does not have.
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+    "seeded",
+    phases=[Phase.explicit, Phase.generate] + [Phase.shrink] * ("PGMIO_NO_SKIPS" not in os.environ),
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=HealthCheck,
 )
 settings.load_profile("seeded")
 os.environ["PGMIO_DEBUG"] = "1"

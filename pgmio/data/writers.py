@@ -12,6 +12,7 @@ from pgmio.data.arrays import as_text
 from pgmio.data.formulas import protect
 from pgmio.data.source import HEADING, UNDECLARED, mark_of
 
+_SEPARATORS = ",;|\t"
 _ROWS_AT_ONCE = 1 << 16
 _FORMULA_START = r"^'*[\s\x{a0}\pZ\x0b\x1c-\x1f\x85]*[-=+@]"
 
@@ -50,7 +51,8 @@ class TextWriter:
         if not self._started:
             headings = ((mark_of(field, HEADING), field.name) for field in chunk.schema)
             names = [name if heading is None else heading for heading, name in headings]
-            line = self.separator.join(self._cells(pa.array(names, pa.string())).to_pylist())
+            cells = self._cells(pa.array(names, pa.string()), _SEPARATORS)
+            line = self.separator.join(cells.to_pylist())
             self._send(memoryview(line.encode() + b"\n"))
             self._started = True
         for batch in chunk.to_batches() if isinstance(chunk, pa.Table) else [chunk]:
@@ -61,7 +63,8 @@ class TextWriter:
         self._stream.flush()
 
     def _write_rows(self, batch: pa.RecordBatch) -> None:
-        columns = [self._cells(array) for array in batch.columns]
+        signs = _SEPARATORS if batch.num_columns == 1 else self.separator
+        columns = [self._cells(array, signs) for array in batch.columns]
         if len(columns) == 1:  # a blank line would not be read as a row
             columns[0] = pc.if_else(pc.equal(columns[0].fill_null(""), ""), '""', columns[0])
         columns[-1] = pc.binary_join_element_wise(columns[-1], "", "\n", null_handling="replace")
@@ -73,22 +76,27 @@ class TextWriter:
         while content:
             content = content[self._stream.write(content) :]
 
-    def _cells(self, array: pa.Array) -> pa.Array:
+    def _cells(self, array: pa.Array, signs: str) -> pa.Array:
+        """Quoted where a reader could take `signs` to separate, or an apostrophe to quote."""
         kind = array.type
         if pa.types.is_dictionary(kind):
-            return self._cells(array.dictionary).take(array.indices)
+            return self._cells(array.dictionary, signs).take(array.indices)
         texts = as_text(array)
         if pa.types.is_integer(kind) or pa.types.is_floating(kind):
             return texts
         content = bytes(_bytes_of(texts))
         if any(sign in content for sign in (b"=", b"+", b"-", b"@")):
             texts = _protected(texts)
-        marks = f'{self.separator}"\r\n'
-        if any(mark.encode() in content for mark in marks):
+        marks = f'{signs}"\r\n'
+        if any(mark.encode() in content for mark in marks + "'"):
             quoted = pc.binary_join_element_wise(
                 '"', pc.replace_substring(texts, '"', '""'), '"', ""
             )
-            texts = pc.if_else(pc.match_substring_regex(texts, f"[{marks}]"), quoted, texts)
+            texts = pc.if_else(
+                pc.match_substring_regex(texts, f"[{marks}]|^ ?'+([^-=+@']|$)|^'.*'$"),
+                quoted,
+                texts,
+            )
         return texts
 
 

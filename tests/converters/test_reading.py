@@ -129,8 +129,8 @@ def test_netica_fields():
     assert model.table("A") == {"a0": 0.3, "a1": 0.7}
     assert (model.variables["B"].cuts, model.variables["B"].range) == ((1, 2.5), (None, 9))
     assert (model.table("B").counts, model.variables["C"].position) == (12, (84, 126))
-    assert codes(notices) == ["expanded", "dropped", "left-behind"]
-    assert 'findings on "A"' in notices[1].message
+    assert codes(notices) == ["expanded", "guessed", "dropped", "left-behind"]
+    assert 'findings on "A"' in notices[2].message
 
 
 @pytest.mark.parametrize("text", [specimens.NETICA, specimens.GENIE], ids=["dne", "xdsl"])
@@ -169,9 +169,10 @@ def test_loading_warns_only_of_what_bears_on_answers(tmp_path):
     (tmp_path / "m.dne").write_text(specimens.NETICA)
     with pytest.warns(PgmioWarning) as caught:
         pgmio.load(tmp_path / "m.dne")
-    assert [warning.message.notice.code for warning in caught] == ["dropped"]
+    assert [warning.message.notice.code for warning in caught] == ["guessed", "dropped"]
     assert codes(pgmio.convert(tmp_path / "m.dne", tmp_path / "m.json")) == [
         "expanded",
+        "guessed",
         "dropped",
         "left-behind",
     ]

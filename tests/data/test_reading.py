@@ -283,3 +283,8 @@ def test_weights_that_are_shares_are_pointed_out():
 def test_keeping_every_column_does_not_excuse_the_target():
     with pytest.raises(PgmioError, match="looks like a measurement"):
         prepared({"a": list("xy") * 10, "t": [i / 7 for i in range(20)]}, target="t", keep="*")
+
+
+def test_a_separator_does_not_win_by_opening_a_quote(tmp_path):
+    path = saved(tmp_path, 'name,"a;"\n' + "x,1\ny,2\n" * 3)
+    assert rows_of(path)[0] == ["name", "a;"]

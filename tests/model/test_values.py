@@ -172,8 +172,13 @@ def test_states_and_parents_cannot_move_away_from_their_numbers():
     model = with_c(ROWS)
     with pytest.raises(pgmio.ModelError, match="states change places"):
         model.with_variable(Variable("a", ["a1", "a0"]))
+    square = BayesNet(
+        dict.fromkeys("abc", (0, 1)),
+        {"a": ROWS[0], "b": ROWS[1], "c": ROWS[:4]},
+        parents={"c": ["a", "b"]},
+    )
     with pytest.raises(pgmio.ModelError, match="parents change places"):
-        model.replace(parents={"c": ["b", "a"]})
+        square.replace(parents={"c": ["b", "a"]})
     with pytest.raises(pgmio.ModelError, match="exists already"):
         model.with_variable("a", ["no", "yes"])
 

@@ -161,13 +161,17 @@ def _has_single_quotes(sign: str, text: str) -> bool:
 def _fit(dialect: Dialect, sample: bytes, given: bool) -> float:
     """The share of rows with the commonest length, and a little more if the first has it."""
     found = (row for row in dialect.rows(Block(1, sample)) if row.text.strip())
-    rows = [row.cells for row in islice(found, _SAMPLE_ROWS)]
+    read = list(islice(found, _SAMPLE_ROWS))
+    rows = [row.cells for row in read]
     limits.COLUMNS.check(max(map(len, rows), default=0), "")
     lengths = Counter(len(row) for row in rows if len(row) > 1)
     if not lengths:
         return 0
     width, count = lengths.most_common(1)[0]
     share, first = count / len(rows), len(rows[0])
+    swallowed = sum(cell.count("\n") for cell in rows[-1]) > max(read[-1].line, 2)
+    if swallowed and dialect.quote_positions(sample) is None:
+        return 0.001  # it fits only because a stray quote takes in most of the lines
     if given:
         return share + (dialect.aligned and any(row and not row[0] for row in rows))
     if dialect.separator == " ":
