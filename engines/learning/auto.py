@@ -24,6 +24,9 @@ HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000
 _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 _PENALTY_STEP, _LEAST_PENALTY = 1.7, 0.15
 _TRIAL_EFFORT = 0.2
+# A search that presses on the size budget costs about as much as it has variables, and far more
+# than one that does not. All such trials together may have this many.
+_PRESSING_VARIABLES = 2_000
 _WITHIN_REACH = 0.05  # of the leader's log-likelihood: from further back a language is not tuned on
 
 
@@ -35,6 +38,7 @@ class Entrant(NamedTuple):
     size: int
     verdict: Verdict
     mixtures: tuned_mixture.Tuned | None = None
+    spent: int = 0  # of _PRESSING_VARIABLES, by all the trials that led here
 
 
 def learn_best(data: Dataset, task: Task) -> Fit:
@@ -94,7 +98,7 @@ def _second_round(entrant: Entrant, train: Dataset, judge: Judge, task: Task) ->
         if entrant.kind == "pdg":
             return _along_penalties("pdg", train, judge, task, entrant, 99)
         others = (
-            [{"score": "bdeu"}]
+            [{"score": "bdeu"}] * (entrant.spent < _PRESSING_VARIABLES)
             if task.options.target is None
             else [{"search": "tan"}, {"search": "hgc"}]
         )
@@ -132,7 +136,7 @@ def _along_penalties(
         if best is None
         else penalty_of(best.options["score"], 1) / _PENALTY_STEP
     )
-    failures = 0
+    failures, spent, variables = 0, 0, len(train.variables)
     for _ in range(steps):
         options: dict[str, Any] = {"search": "auto", "estimate": "fe"} if kind == "bn" else {}
         options |= {
@@ -142,10 +146,15 @@ def _along_penalties(
         new = _tuned(kind, options, train, judge, task)
         best, penalty = _better(best, new), penalty / _PENALTY_STEP
         failures = 0 if best is new else failures + 1
-        if failures == 2 or penalty < _LEAST_PENALTY or task.clock.is_up():
+        if kind == "bn" and new.size > task.options.budget / 4:
+            spent += variables
+            if 3 * variables > _PRESSING_VARIABLES:  # few steps are left, so they are longer
+                penalty /= _PENALTY_STEP
+        ended = failures == 2 or penalty < _LEAST_PENALTY or spent >= _PRESSING_VARIABLES
+        if ended or task.clock.is_up():
             break
     assert best is not None
-    return best
+    return best._replace(spent=spent)
 
 
 def _tuned(kind: str, options: dict[str, Any], train: Dataset, judge: Judge, task: Task) -> Entrant:
