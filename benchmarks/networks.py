@@ -3,6 +3,7 @@
 import argparse
 import gzip
 import json
+import re
 import statistics
 import sys
 import tempfile
@@ -42,7 +43,9 @@ def measure(path):
     planning, facts = timed(lambda: pgmio.info(model))
     marginals, _ = timed(lambda: pgmio.Engine(model).marginals())
     mpe, _ = timed(lambda: pgmio.Engine(model).mpe())
-    print(json.dumps([facts["effective_size"], planning, marginals, mpe]))
+    # The system's own figure for a child's peak starts from its parent's.
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+    print(json.dumps([facts["effective_size"], peak, planning, marginals, mpe]))
 
 
 def circuit_cells(model):
@@ -78,6 +81,7 @@ def main():
         return measure(options.folder)
     folder = options.folder / "models/bnlearn"
     print_versions("pyagrum")
+    circuit_cells(pgmio.load(folder / "asia.bif.gz"))  # loads the kernels
     print_header(
         "network",
         "tree cells",
@@ -92,9 +96,9 @@ def main():
     for name in options.only:
         path = folder / f"{name}.bif.gz"
         run = run_process(sys.executable, __file__, path, "--measure")
-        cells, *seconds = json.loads(run.output)
+        cells, peak, *seconds = json.loads(run.output)
         circuit = circuit_cells(pgmio.load(path)) if cells <= MOST_CELLS_FOR_CIRCUIT else [""] * 3
-        print_row(name, f"{cells:,}", *map(duration, seconds), f"{run.peak / 1e9:.1f}", *circuit)
+        print_row(name, f"{cells:,}", *map(duration, seconds), f"{peak / 1e9:.1f}", *circuit)
     return whole_process(folder)
 
 
