@@ -133,7 +133,7 @@ class _Token(NamedTuple):
 
 class _Parser:
     def __init__(self, model: Model, query: str) -> None:
-        self._model, self._tokens, at = model, [], 0
+        self._model, self._query, self._tokens, at = model, query, [], 0
         while query[at:].strip():
             found = _TOKEN.match(query, at)
             if found is None or not found[0].strip():
@@ -172,6 +172,8 @@ class _Parser:
         elif self._tokens[0].kind == "{":
             found = _IN.fullmatch(name) if first.kind == "bare" else None
             name = found[1] if found else self._refuse('"in" before the braces', self._tokens[0])
+        if name not in self._model.variables:
+            self._refuse_if_unquoted(name, first)
         variable = self._model.variables[name]
         if self._take("{"):
             chosen = {self._state(variable)}
@@ -187,6 +189,15 @@ class _Parser:
         if state_needed:
             self._refuse(f'"=", "!=" or "in" after {quote(name)}', self._tokens[0])
         return variable, None
+
+    def _refuse_if_unquoted(self, name: str, token: _Token) -> None:
+        """`name` may be the start of one that has signs in it, as survey questions do."""
+        for whole in self._model.variables:
+            if whole.startswith(name) and self._query[token.column - 1 :].lstrip().startswith(
+                whole
+            ):
+                message = f"this name has signs in it, so put it in double quotes: {quote(whole)}"
+                raise OptionError(message, f"--query, column {token.column}", "syntax")
 
     def _state(self, variable: Variable) -> str:
         return variable.states[variable.index(self._name(f"a state of {quote(variable.name)}"))]

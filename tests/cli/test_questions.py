@@ -180,3 +180,11 @@ def test_validate_lists_faults_and_answers_no(tmp_path):
     assert (found.status, len(found.json["faults"])) == (1, 3)
     assert pgmio_cli("validate", tmp_path / "absent.json").status == 2
     assert len(pgmio_cli("info", broken, "--json").json["faults"]) == 3
+
+
+def test_a_name_with_signs_in_it_is_told_to_be_quoted(tmp_path):
+    pgmio.save(
+        pgmio.BayesNet({"Happy? (1-2)": [1, 2]}, {"Happy? (1-2)": [0.5, 0.5]}), tmp_path / "m.json"
+    )
+    outcome = pgmio_cli("infer", tmp_path / "m.json", "--query", "Happy? (1-2)")
+    assert 'put it in double quotes: "Happy? (1-2)"' in outcome.err
