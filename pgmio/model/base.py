@@ -150,6 +150,12 @@ class Model(ABC):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed, such as `name`."""
+        if changes.keys() <= Details.__annotations__.keys():  # the numbers need no second check
+            copy, faults = object.__new__(type(self)), Faults()
+            vars(copy).update(vars(self))
+            copy._set_details(cast(Details, {**details_of(self), **changes}), faults)
+            faults.raise_any()
+            return copy
         copy = type(self)(**{**self._arguments(), **details_of(self), **changes})
         if changes.keys().isdisjoint(("tables", "nodes")):
             for name in filter(copy.variables.__contains__, self.variables):

@@ -24,6 +24,7 @@ from pgmio.engines.learning.bn.search.graph import empty_graph, memory_for, refr
 from pgmio.engines.learning.task import Clock
 
 _KICKS_PER_VARIABLE, _LEAST_KICKS = 20, 400
+_PATIENCE = 0.4  # the share of the kicks that may go by without a gain
 _MOST_WORK = 4e9  # in units of `Scorer.effort`, for the kicks
 _SLICE_WORK = 5e7  # a kernel returns this often, so that the clock and Ctrl-C are heard
 _PRICE_STEP = 3.0
@@ -165,12 +166,20 @@ class _Search:
     def kick(self, effort: float) -> None:
         first, count = self.kicks, int(effort * max(_KICKS_PER_VARIABLE * self.n, _LEAST_KICKS))
         work, most_work = self.graph.work[0], effort * _MOST_WORK / self.goal.scorer.effort
+        best, gained_at = self.graph.scores.sum(), first
         while count and not self.clock.is_up():
             done = max((self.kicks - first) / count, (self.graph.work[0] - work) / most_work)
-            if done >= 1:
+            if done >= 1 or self.kicks - gained_at >= max(
+                _PATIENCE * count, effort * _LEAST_KICKS / 2
+            ):
                 break
             events.progress(_TASK, done)
             end = min(self.kicks + 1 + self.slice // 10, first + count)
+            if self.order is None:
+                end = min(end, self.kicks + self.n)
             kick_regions(*self.state, self.cover, self.scratch, self.seed, self.kicks, end)
             self.kicks = end
             self._tighten()
+            # Under a budget, a kick may gain room and no score.
+            if self.order is not None or self.graph.scores.sum() > best + TOLERANCE:
+                best, gained_at = self.graph.scores.sum(), end

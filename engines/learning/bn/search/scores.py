@@ -16,10 +16,9 @@ from pgmio.core.arrays import Floats, Ints, Words
 from pgmio.core.jit import helper, inline, kernel
 from pgmio.data.dataset import Dataset
 from pgmio.engines.inference.network import offsets
-from pgmio.engines.learning.bn.bits import count_ones, lowest_one
+from pgmio.engines.learning.bn.bits import BLOCK, add_block, count_ones, lowest_one
 from pgmio.engines.learning.rows import sparse_rows, state_totals
 
-_BLOCK = 32  # one-hot bytes that are added at once, as four words
 _BYTE_FULL = 255
 _MOST_DENSE_BYTES = 400_000_000
 _MOST_TABLED = 4_000_000
@@ -71,7 +70,7 @@ def scorer_for(data: Dataset, scale: float = 1.0) -> Scorer:
         [own[order[:-1]] for own, order in zip(totals, orders, strict=True)]
     )
     whole = bool((weights == weights.round()).all())
-    width = -(-int(column_at[-1]) // _BLOCK) * _BLOCK
+    width = -(-int(column_at[-1]) // BLOCK) * BLOCK
     listed = column_totals.sum() / data.total * len(data)
     codes, dense, rows = (
         data.codes,
@@ -180,13 +179,8 @@ def _count_cell(s: Scorer, mask: Words, counts: Floats, rows: Ints, sums: Words)
         if held <= _BYTE_FULL - 64 and w + 1 < len(mask):
             continue
         if len(dense):
-            for j in range(0, dense.shape[1], _BLOCK // 8):
-                a = b = c = d = np.uint64(0)
-                for i in range(held):
-                    row = np.uint64(rows[i])
-                    a, b = a + dense[row, np.uint64(j)], b + dense[row, np.uint64(j + 1)]
-                    c, d = c + dense[row, np.uint64(j + 2)], d + dense[row, np.uint64(j + 3)]
-                sums[j], sums[j + 1], sums[j + 2], sums[j + 3] = a, b, c, d
+            for j in range(0, dense.shape[1], BLOCK // 8):
+                add_block(dense, rows, held, j, sums)
             for column in range(len(counts)):
                 counts[column] += sum_bytes[column]
             total += held
