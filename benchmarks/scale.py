@@ -105,7 +105,7 @@ def jobs_for(network, scratch, table, holey):
             write_predictions, engine, table, scratch / "o.csv", [TARGET], False, {}
         ),
         "learn --structure": partial(learn, table, structure=network),
-        "learn": partial(learn, table),
+        "learn --search tree": partial(learn, table, search="tree"),
         "learn --structure, by EM": partial(learn, holey, structure=network),
     }
 

@@ -80,12 +80,14 @@ class TableSource(ABC):
     def located_chunks(self) -> Iterator[pa.RecordBatch]:
         rows = 0
         with located(self.place):
-            for chunk in self.chunks():
+            for i, chunk in enumerate(self.chunks()):
                 rows += chunk.num_rows
                 if self.rows:
                     self.fraction = rows / self.rows
                 if chunk.num_rows:
                     yield chunk
+                if (pool := pa.default_memory_pool()).backend_name == "system" and i % 4 == 3:
+                    pool.release_unused()  # malloc keeps freed blocks, and the process would grow
 
     def not_empty(self, chunks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         empty = True
