@@ -53,6 +53,13 @@ def _kernels() -> tuple[Any, Callable[..., Plan]]:
     return dense, jit.compiled(make_plan)
 
 
+@cache
+def _posterior_kernel() -> Callable[..., tuple[float, float]]:
+    from pgmio.engines.inference.dense_question import posterior
+
+    return posterior
+
+
 class NetworkSolver(NetworkRows):
     """See `Solver`. If `quick`, the first small questions are answered without numba."""
 
@@ -60,8 +67,25 @@ class NetworkSolver(NetworkRows):
         super().__init__(network, resources)
         self._interpreting = _INTERPRETED_VARIABLES if quick else 0
         self._spent = 0.0  # the cells of all the large plans so far
+        self._most_at_once = min(resources.memory / 32, _TREE_CELLS / 4)
 
     def joint(self, evidence: Evidence, variables: Sequence[int]) -> tuple[float, Floats]:
+        if len(variables) == 1 and not self._interpreting and self._spent < _TREE_CELLS:
+            network, target = self.network, variables[0]
+            answer = np.empty(network.families.cards[target])
+            log_p, cells = _posterior_kernel()(
+                network.families,
+                network.parameters,
+                *evidence,
+                target,
+                QUESTION_EFFORT,
+                self._most_at_once,
+                answer,
+            )
+            if cells > _CHEAP_CELLS:
+                self._spent += cells
+            if log_p > -math.inf:
+                return log_p, answer
         if not variables and not evidence.roles.any():
             return 0.0, np.ones(())
         roles = evidence.roles.copy()

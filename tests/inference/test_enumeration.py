@@ -26,6 +26,7 @@ def always_wide():
 
     with (
         mock.patch.object(network_solver, "allocate", allocate),
+        mock.patch.object(network_solver, "_posterior_kernel", lambda: lambda *_: (-np.inf, 0)),
         mock.patch.object(executor, "allocate", allocate),
         mock.patch("pgmio.engines.inference.row_plans.allocate", allocate),
     ):
