@@ -26,7 +26,9 @@ def always_wide():
 
     with (
         mock.patch.object(network_solver, "allocate", allocate),
-        mock.patch.object(network_solver, "_posterior_kernel", lambda: lambda *_: (-np.inf, 0)),
+        mock.patch.object(
+            network_solver, "_posterior_kernel", return_value=lambda *_: (-np.inf, 0)
+        ),
         mock.patch.object(executor, "allocate", allocate),
         mock.patch("pgmio.engines.inference.row_plans.allocate", allocate),
     ):
