@@ -17,6 +17,12 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 MAY_ANSWER_NO = ("diff", "validate")
 
 
+def parts(text):
+    """The words, without bars, and the numbers."""
+    pieces = re.split(r"(\d+\.\d+)", re.sub("[█-▏]", "", text))
+    return pieces[::2], [float(number) for number in pieces[1::2]]
+
+
 def run_commands(code):
     for line in code.replace("\\\n", " ").splitlines():
         if line.startswith("pgmio "):
@@ -36,7 +42,10 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypa
         if language == "sh":
             printed += run_commands(code)
         elif language == "output":
-            assert printed[-1].endswith(code)
+            words, numbers = parts(code)
+            found = parts("".join(printed[-1].splitlines(keepends=True)[-code.count("\n") :]))
+            # Which of two equivalent graphs is learned can turn on a processor's last bit.
+            assert found == (words, pytest.approx(numbers, abs=1e-3))
         elif language == "python":
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", pgmio.PgmioWarning)
