@@ -1,4 +1,4 @@
-"""Plans a question and runs it in one call, since going in and out of numba is half its time."""
+"""Plans a question and runs it in one call, which saves a third of a small one's time."""
 
 import numpy as np
 

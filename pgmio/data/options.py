@@ -20,6 +20,7 @@ EVERY = "*"
 BINNINGS = ("frequency", "width", "mdl")
 MISSING = ("unobserved", "state")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+GUESSED_SEPARATORS = "\t;|,"  # of two that fit equally well, the earlier is rarer inside a cell
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 # The reading options that only some kinds of table take.
 LAYOUT_OPTIONS = ("header", "skip_rows", "skip_footer", "comment", "empty_rows")

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from pgmio.core.errors import DataError
 from pgmio.data.arrays import as_text
 from pgmio.data.formulas import protect
+from pgmio.data.options import GUESSED_SEPARATORS
 from pgmio.data.source import HEADING, UNDECLARED, mark_of
 
-_SEPARATORS = ",;|\t"
 _ROWS_AT_ONCE = 1 << 16
 _FORMULA_START = r"^'*[\s\x{a0}\pZ\x0b\x1c-\x1f\x85]*[-=+@]"
 
@@ -51,7 +51,7 @@ class TextWriter:
         if not self._started:
             headings = ((mark_of(field, HEADING), field.name) for field in chunk.schema)
             names = [name if heading is None else heading for heading, name in headings]
-            cells = self._cells(pa.array(names, pa.string()), _SEPARATORS)
+            cells = self._cells(pa.array(names, pa.string()), GUESSED_SEPARATORS)
             line = self.separator.join(cells.to_pylist())
             self._send(memoryview(line.encode() + b"\n"))
             self._started = True
@@ -63,7 +63,7 @@ class TextWriter:
         self._stream.flush()
 
     def _write_rows(self, batch: pa.RecordBatch) -> None:
-        signs = _SEPARATORS if batch.num_columns == 1 else self.separator
+        signs = GUESSED_SEPARATORS if batch.num_columns == 1 else self.separator
         columns = [self._cells(array, signs) for array in batch.columns]
         if len(columns) == 1:  # a blank line would not be read as a row
             columns[0] = pc.if_else(pc.equal(columns[0].fill_null(""), ""), '""', columns[0])

@@ -41,7 +41,9 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypa
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "sh":
             printed += run_commands(code)
-        elif language == "output":
+        elif language == "output" and page.name != "README.md":
+            assert printed[-1].endswith(code)
+        elif language == "output":  # the README's is of a learned model
             words, numbers = parts(code)
             found = parts("".join(printed[-1].splitlines(keepends=True)[-code.count("\n") :]))
             # Which of two equivalent graphs is learned can turn on a processor's last bit.

@@ -16,11 +16,10 @@ from pgmio.core import limits
 from pgmio.core.arrays import Ints
 from pgmio.core.errors import FormatError
 from pgmio.data import cells
-from pgmio.data.options import ReadOptions
+from pgmio.data.options import GUESSED_SEPARATORS, ReadOptions
 from pgmio.data.reading.layout import Row
 from pgmio.data.reading.text import Block, count_lines, last_line_end
 
-_SEPARATORS = "\t;|,"  # of two that fit equally well, the earlier is rarer inside a cell
 _SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 1 << 18
 _EXCEL_HINT = re.compile(rb'"?sep=([^\w\s"\x80-\xff]|\t)"?[;,\t]*(?:\r|\n)', re.IGNORECASE)
@@ -121,7 +120,7 @@ def guess_dialect(
     if len(sample) > _SAMPLE_BYTES:
         sample = sample[: last_line_end(sample, _SAMPLE_BYTES) or _SAMPLE_BYTES]
     text = sample.decode(errors="ignore")
-    signs = [given] if given else [sign for sign in (*_SEPARATORS, " ") if sign in text]
+    signs = [given] if given else [sign for sign in (*GUESSED_SEPARATORS, " ") if sign in text]
     if called_csv and not given and _is_phrases(text):
         signs = [sign for sign in signs if sign != " "]
     dialects = [_with_quoting(sign, text, read) for sign in signs]
@@ -189,7 +188,7 @@ def _fit_of_spaces(
     if not dialect.aligned and (len(full) < len(rows) - 1 or not all(full[0])):
         return 0
     named = any(len(row) in (width, width - 1) and len(row) > 1 for row in rows[:5])
-    signs = any(sign in cell for cell in full[0] for sign in _SEPARATORS)
+    signs = any(sign in cell for cell in full[0] for sign in GUESSED_SEPARATORS)
     quoted = sample.startswith(b'"') and named
     headed = len(rows[0]) > 1 or (width > 3 and named)
     return share * 0.9 if share >= 0.6 and (quoted or (headed and named and not signs)) else 0

@@ -167,11 +167,10 @@ class _Search:
         first, count = self.kicks, int(effort * max(_KICKS_PER_VARIABLE * self.n, _LEAST_KICKS))
         work, most_work = self.graph.work[0], effort * _MOST_WORK / self.goal.scorer.effort
         best, gained_at = self.graph.scores.sum(), first
+        patience = max(_PATIENCE * count, effort * _LEAST_KICKS / 2)
         while count and not self.clock.is_up():
             done = max((self.kicks - first) / count, (self.graph.work[0] - work) / most_work)
-            if done >= 1 or self.kicks - gained_at >= max(
-                _PATIENCE * count, effort * _LEAST_KICKS / 2
-            ):
+            if done >= 1 or self.kicks - gained_at >= patience:
                 break
             events.progress(_TASK, done)
             end = min(self.kicks + 1 + self.slice // 10, first + count)
