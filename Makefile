@@ -2,6 +2,7 @@
 PYTHON ?= python3
 DEMO := .venv-demo
 DEV := .venv
+KERNELS := setup.py $(wildcard engines/kernels/*.py engines/kernels/*.pxd engines/kernels/*.h)
 
 .PHONY: demo test lint
 
@@ -10,7 +11,7 @@ demo: $(DEMO)/installed
 	$(DEMO)/bin/pgmio learn samples/penguins.csv --out build/penguins.json
 	$(DEMO)/bin/pgmio infer build/penguins.json --query "species | island=Dream, bill_length_mm=47.5"
 
-test: $(DEV)/installed
+test: $(DEV)/kernels
 	$(DEV)/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(DEV)/linters
@@ -19,7 +20,7 @@ lint: $(DEV)/linters
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports
 
-$(DEMO)/installed: pyproject.toml
+$(DEMO)/installed: pyproject.toml $(KERNELS)
 	$(PYTHON) -m venv $(DEMO)
 	$(DEMO)/bin/python -m pip install --quiet --disable-pip-version-check --editable .
 	touch $@
@@ -27,8 +28,13 @@ $(DEMO)/installed: pyproject.toml
 $(DEV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(DEV)
 	$(DEV)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[test]"
+	touch $@ $(DEV)/kernels
+
+$(DEV)/kernels: $(KERNELS) | $(DEV)/installed
+	$(DEV)/bin/python setup.py --quiet build_ext --inplace
 	touch $@
 
 $(DEV)/linters: $(DEV)/installed
-	$(DEV)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[lint]"
+	$(DEV)/bin/python -m pip install --quiet --disable-pip-version-check --upgrade "pip>=25.1"
+	$(DEV)/bin/python -m pip install --quiet --disable-pip-version-check --group lint
 	touch $@

@@ -126,7 +126,6 @@ def six_methods(train, seed):
 def cross_validated(name, arguments):
     """(accuracy, seconds) x methods x folds."""
     data = two_class_set(arguments.folder, name)
-    list(six_methods(data, 0))  # loads the kernels
     results = [
         [(accuracy(predict, test), seconds) for seconds, predict in six_methods(train, seed)]
         for seed, train, test in splits(data, arguments.repeats)
@@ -220,7 +219,7 @@ def main():
     parser = common.parser(__doc__, repeats=10)
     parser.add_argument("--plots", type=Path, default=Path(), help="the folder for two SVG files")
     arguments = parser.parse_args()
-    harness.print_versions("numba")
+    harness.print_versions("numpy")
     report_study(arguments)
     report_curves(arguments)
 

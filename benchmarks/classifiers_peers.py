@@ -25,7 +25,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from pgmio.engines.inference import solver_for
-from pgmio.engines.inference.scoring import posteriors_of
 from pgmio.engines.learning.bn.learner import find_graph, learn_network, with_defaults
 from pgmio.engines.learning.options import CLASSIFIER_SEARCHES, ESTIMATES
 from pgmio.engines.learning.splits import stratified_folds
@@ -48,7 +47,7 @@ def with_pgmio(pair, train, test):
     task = replace(task_for(train, estimate=estimate, max_size=0), structure=graph)
     seconds, fit = cpu_timed(learn_network, train, task)
     solver = solver_for(fit.model, task.resources)
-    posteriors = posteriors_of(solver, test.codes, len(test.codes) - 1)
+    posteriors = solver.predict(test.codes, len(test.codes) - 1)
     return searching + seconds, posteriors.argmax(axis=1)
 
 

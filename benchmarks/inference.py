@@ -4,6 +4,7 @@ A  one target given three observations, all drawn at random
 B  all marginals, with 20% of the variables observed
 C  the probability of each row of a table in which 30% of the cells are empty
 D  one fixed target's posterior for each row, with a fixed half of the columns observed
+E, F  C and D for a table of only 200 rows, whose pattern of columns is new to the engine
 
 Evidence comes from forward samples. Every timed question and row is new to the engine that
 answers it, every answer that both give is compared, and tables are data frames of plain strings.
@@ -30,6 +31,9 @@ import pgmio
 from pgmio.interop import to_pyagrum
 
 NETWORKS = "alarm insurance hepar2 hailfinder win95pts andes pigs pathfinder water munin"
+OTHERS = """asia cancer earthquake survey sachs child mildew barley diabetes munin1 munin2 munin3
+munin4"""  # and link, on which pyAgrum runs out of memory
+SMALL_BATCH, SMALL_BATCHES = 200, 5
 QUESTIONS = {"A": 200, "B": 30, "C": 30, "D": 60}  # pyAgrum answers this many for each task
 WARM_UP = 3
 TABLE_CELLS = 3_000_000
@@ -106,10 +110,47 @@ class Contest:
         cases = [(target, row) for row in first_rows(table, "D")]
         return seconds, self.peer(peer_row_posterior, cases, answers[WARM_UP : len(cases)])
 
+    def task_e(self):
+        def times():
+            table = self.small_table()
+            table = table.mask(self.rng.random(table.shape) < 0.3)
+            seconds, answers = self.first_batch(lambda engine: engine.log_prob(table))
+            cases = [(row,) for row in first_rows(table, "C")]
+            return seconds, self.peer(
+                peer_log_prob, cases, answers[WARM_UP : len(cases)], PEERS[:2]
+            )
+
+        return middle_ratio(times() for _ in range(SMALL_BATCHES))
+
+    def task_f(self):
+        def times():
+            target, *others = (self.names[i] for i in self.rng.permutation(len(self.names)))
+            table = self.small_table()[others[: len(self.names) // 2]]
+            seconds, answers = self.first_batch(lambda engine: engine.predict(table, target))
+            cases = [(target, row) for row in first_rows(table, "C")]
+            return seconds, self.peer(peer_row_posterior, cases, answers[WARM_UP : len(cases)])
+
+        return middle_ratio(times() for _ in range(SMALL_BATCHES))
+
+    def small_table(self):
+        return self.sample(SMALL_BATCH, int(self.rng.integers(2**32)))
+
+    def first_batch(self, work):
+        """On an engine that has been built, as pyAgrum's has, but has seen no table."""
+        engine = pgmio.Engine(self.engine.model)
+        engine.probability({})
+        seconds, answers = timed(lambda: work(engine))
+        return seconds / SMALL_BATCH, answers
+
     def batch(self, work, table, warm_up):
         work(warm_up)
         seconds, answers = timed(lambda: work(table))
         return seconds / len(table), answers
+
+
+def middle_ratio(pairs):
+    ranked = sorted(pairs, key=lambda pair: pair[1] / pair[0])
+    return ranked[len(ranked) // 2]
 
 
 def normalised(model):
@@ -152,13 +193,14 @@ def peer_log_prob(engine, evidence):
 
 def main():
     arguments = parser(__doc__, NETWORKS.split())
-    arguments.add_argument("--tasks", default="ABCD")
+    arguments.add_argument("--tasks", default="ABCDEF")
+    arguments.add_argument("--others", action="store_true", help=f"instead: {OTHERS}")
     arguments.add_argument("--seed", type=int, default=0)
     options = arguments.parse_args()
     print_versions("pyagrum")
     print_header("network", *(f"{task}: pgmio, times faster" for task in options.tasks))
     ratios = {task: [] for task in options.tasks}
-    for name in options.only:
+    for name in OTHERS.split() if options.others else options.only:
         contest = Contest(
             pgmio.load(options.folder / f"models/bnlearn/{name}.bif.gz"), options.seed
         )

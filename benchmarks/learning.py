@@ -36,7 +36,7 @@ from pgmio.engines.learning.options import LearnOptions
 from pgmio.engines.learning.task import Task
 from pgmio.interop import to_pyagrum
 
-NETWORKS = ["alarm", "hepar2", "andes"]
+NETWORKS = ["child", "insurance", "alarm", "hailfinder", "hepar2", "win95pts", "andes"]
 TABU = """suppressMessages(library(bnlearn))
 rows <- read.csv(commandArgs(TRUE)[1], colClasses = "factor", check.names = FALSE, na.strings = "")
 seconds <- system.time(found <- tabu(rows, score = "bic"))[["elapsed"]]
@@ -83,6 +83,9 @@ def by_pyagrum(frame, _):
 
 def sampled(folder, name):
     path = folder / f"data/sampled/{name}.csv.gz"
+    if not path.exists():
+        engine = pgmio.Engine(pgmio.load(folder / f"models/bnlearn/{name}.bif.gz"))
+        return engine.sample(10_000).to_pandas().astype(str).astype("category")
     return pd.read_csv(path, dtype=str, keep_default_na=False).astype("category")
 
 

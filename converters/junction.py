@@ -8,6 +8,7 @@ a node, and a successor is a projection. Impossible nodes are dropped, and equal
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,9 @@ _DIGITS = 15
 
 
 def decision_graph(network: BayesNet) -> DecisionGraph:
-    order = _elimination_order(network)
     sizes = {name: len(variable.states) for name, variable in network.variables.items()}
-    families = {name: _family(network, name) for name in order}
-    cliques = _cliques(order, families)
-    cells = sum(math.prod(sizes[member] for member in clique) for clique in cliques.values())
-    limits.GRAPH_CELLS.check(cells, "--kind pdg", "keep the model as a Bayesian network")
-    nodes = _conditionals(network, cliques, families)
+    cliques, nodes = _factored(network, sizes)
+    order = list(cliques)
     parents = {name: clique[-2] for name, clique in cliques.items() if len(clique) > 1}
     successors = _reach(cliques, sizes, nodes)
     _merge(order, parents, nodes, successors)
@@ -43,13 +40,38 @@ def decision_graph(network: BayesNet) -> DecisionGraph:
     )
 
 
+def _factored(
+    network: BayesNet, sizes: dict[str, int]
+) -> tuple[dict[str, Scope], dict[str, Floats]]:
+    """Each variable's clique and its conditionals, in the order of elimination.
+
+    A conditional that runs against the arcs can be too small for a float. Eliminating children
+    before their parents gives only the network's own numbers, though maybe in a larger graph.
+    """
+    families = {name: _family(network, name) for name in network.variables}
+
+    def cells(cliques: dict[str, Scope]) -> int:
+        return sum(math.prod(sizes[member] for member in clique) for clique in cliques.values())
+
+    cliques = _cliques(_elimination_order(network), families)
+    limits.GRAPH_CELLS.check(cells(cliques), "--kind pdg", "keep the model as a Bayesian network")
+    with suppress(FloatingPointError), np.errstate(under="raise"):
+        return cliques, _conditionals(network, cliques, families)
+    along_arcs = _cliques(list(reversed(network.topological_order)), families)
+    if cells(along_arcs) <= limits.GRAPH_CELLS.value:
+        return along_arcs, _conditionals(network, along_arcs, families)
+    message = "some probabilities fall below 1e-308, so rare cases may have become impossible"
+    events.warn("rounded", "", message)
+    return cliques, _conditionals(network, cliques, families)
+
+
 def _elimination_order(network: BayesNet) -> list[str]:
     if isinstance(network, LatentClass):
         return list(reversed(network.topological_order))
-    from pgmio.engines.inference.network import Network
+    from pgmio.engines.inference.lowering import tree_of
 
     names = list(network.variables)
-    return [names[i] for i in Network.of(network).tree.order]
+    return [names[i] for i in tree_of(network).order]
 
 
 def _family(network: BayesNet, name: str) -> list[str]:

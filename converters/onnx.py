@@ -133,7 +133,7 @@ class _Passes:
         self.op, self.cards = graph, cards
         self.layers = list(_layers(circuit, parameters))
         self.first_sum = circuit.first_sum
-        variables, states, _ = circuit.indicators.T.astype(np.int64)
+        variables, states = circuit.indicators.T.astype(np.int64)
         self.variables = variables
         codes = graph("Unsqueeze", graph("Transpose", "states"), [1])
         wrong = graph(

@@ -13,8 +13,8 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import OptionError
 from pgmio.data.dataset import UNOBSERVED, Dataset
 from pgmio.engines.inference import effective_size, solver_for
+from pgmio.engines.inference.query import Evidence
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.inference.solver import Evidence
 from pgmio.engines.learning.bn.parameters import log_likelihood_of
 from pgmio.engines.learning.evaluation import (
     Verdict,
@@ -151,14 +151,13 @@ def random_queries(
 def answer(model: Model, queries: Queries, resources: Resources) -> tuple[Floats, float]:
     """Each query's log P(q | e), and the mean seconds that one takes when asked on its own."""
     solver = solver_for(model, resources)
-    ones = np.ones(sum(len(variable.states) for variable in model.variables.values()))
     rows: Ints = np.hstack([codes_for(model, part) for part in queries]).T.astype(
         np.int32, order="C"
     )
-    cases = [Evidence(row, (row >= 0).astype(np.int8), ones) for row in rows]
-    solver.joint(cases[-1], ())  # so that loading the kernels is not timed
+    cases = [Evidence(row, {}) for row in rows]
+    solver.log_evidence(cases[-1])  # so that setting up is not timed
     start = time.thread_time()
-    evidence, both = np.reshape([solver.joint(case, ())[0] for case in cases], (2, -1))
+    evidence, both = np.reshape([solver.log_evidence(case) for case in cases], (2, -1))
     return both - evidence, (time.thread_time() - start) / len(both)
 
 

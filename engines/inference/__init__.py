@@ -1,5 +1,5 @@
-"""Exact inference: orders and plans, circuits, and the executors that run them."""
+"""Exact inference: models lower to factors, and one of two backends answers a batch of rows."""
 
-from pgmio.engines.inference.models import effective_size, full_circuit, solver_for
+from pgmio.engines.inference.lowering import effective_size, solver_for
 
-__all__ = ["effective_size", "full_circuit", "solver_for"]
+__all__ = ["effective_size", "solver_for"]

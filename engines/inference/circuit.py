@@ -1,12 +1,25 @@
-"""The flat circuit that all three languages compile to, and the builder that lays one out."""
+"""The arithmetic circuit that all three languages compile to, and the backend that evaluates it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pgmio.core.arrays import Flags, Ints
+from pgmio.core.arrays import Floats, Ints
+from pgmio.core.text import amount
+from pgmio.engines.inference.backend import LANES, Workspaces
+from pgmio.engines.inference.query import Task
+from pgmio.engines.inference.resources import Resources
+from pgmio.engines.kernels.batch import Batch
+from pgmio.engines.kernels.circuit import Evaluator, first_readers
 
 ZERO, ONE = -1, 0  # ONE is a slot and a parameter; ZERO marks a cell that needs no slot
+
+BYTES_PER_CELL = 64  # the most that compiling takes, for each cell of a plan
+MOST_CELLS = 2**29  # slots and entries are numbered in 32 bits
+
+# Nanoseconds for each entry and row: alone; in lanes; in lanes that do not fit in the cache.
+_ENTRY_NS, _LANE_ENTRY_NS, _UNCACHED_LANE_ENTRY_NS, _CACHED_SLOTS = 1.0, 0.25, 0.6, 20_000
+_BYTES_PER_SLOT = 32  # a value and its gradient, in extended range
 
 
 class Circuit(NamedTuple):
@@ -14,8 +27,8 @@ class Circuit(NamedTuple):
 
     Slot 0 is the constant 1. Then come the indicators, the look-ups and the sums, in that order.
 
-    indicators: (variable, state, the state's place among all states). The slot holds the state's
-        likelihood: 1 if nothing is known, 0 if another state is observed.
+    indicators: (variable, state). The slot holds the state's likelihood: 1 if nothing is known, 0
+        if another state is observed. A variable with one state may have none.
     lookups, keys, cells: slices of tables at variables that every row observes. Look-up g owns the
         keys and cells up to `lookups[g]`. A cell's slot holds the parameter at `cells[c]` plus,
         for each key (variable, stride), the variable's state times the stride.
@@ -41,75 +54,42 @@ class Circuit(NamedTuple):
         return self.first_sum + len(self.ends)
 
 
-class _Layer(NamedTuple):
-    first: int
-    sizes: Ints
-    entries: Ints
+def evaluation_cost(entries: float, slots: float, task: Task, rows: int) -> float:
+    """Rough nanoseconds for each of this many rows."""
+    each = _LANE_ENTRY_NS if slots < _CACHED_SLOTS else _UNCACHED_LANE_ENTRY_NS
+    passes = 3.0 if task in ("marginals", "counts") or (task, rows) == ("joint", 1) else 1.0
+    return passes * entries * (each if rows >= LANES else _ENTRY_NS)
 
 
-class Builder:
-    """Takes the indicators, then the look-ups, then the layers. Each call returns its new slots."""
+class CircuitBackend:
+    """See `Backend`. It takes a joint posterior of one variable only, and a MAP state of all."""
 
-    def __init__(self) -> None:
-        self._slots = 1
-        self._indicators: list[tuple[int, int, int]] = []
-        self._lookups: list[tuple[int, int]] = []
-        self._keys: list[tuple[int, int]] = []
-        self._cells: list[Ints] = []
-        self._layers: list[_Layer] = []
+    def __init__(self, circuit: Circuit, variables: int, resources: Resources) -> None:
+        size = circuit.slots * _BYTES_PER_SLOT
+        resources.require(size, f"the model's circuit has {amount(len(circuit.entries))} entries")
+        self.circuit = circuit
+        self._has_room_for_lanes = size * LANES * resources.threads <= resources.memory
+        read = {*circuit.indicators[:, 0].tolist(), *circuit.keys[:, 0].tolist()}
+        inputs = np.array(sorted(read), np.int32)
+        readers = np.array(first_readers(circuit, variables), np.int32)
+        self._workspaces = Workspaces(lambda: Evaluator(circuit, inputs, readers))
 
-    def indicators(self, variable: int, card: int, state_at: int) -> Ints:
-        self._indicators += [(variable, state, state_at + state) for state in range(card)]
-        return self._new_slots(np.ones(card, bool))
+    def run(
+        self,
+        batch: Batch,
+        first: int,
+        end: int,
+        extended: bool,
+        parameters: Floats,
+        counts: Floats | None,
+    ) -> int:
+        lanes = LANES if batch.rows > 2 and self._has_room_for_lanes else 1
+        workspace = self._workspaces.borrow()
+        underflowed = workspace.run(batch, first, end, extended, parameters, counts, lanes)
+        self._workspaces.give_back(workspace)
+        return underflowed
 
-    def lookup(self, keys: list[tuple[int, int]], cells: Ints, possible: Flags) -> Ints:
-        """Slots for the `cells` that are `possible`: above 0 for some state of the keys."""
-        self._keys += keys
-        self._cells.append(cells[possible])
-        earlier = self._lookups[-1][1] if self._lookups else 0
-        self._lookups.append((len(self._keys), earlier + len(self._cells[-1])))
-        return self._new_slots(possible)
-
-    def layer(self, a: Ints, b: Ints, parameter: Ints, sums: int) -> Ints:
-        """`sums` sums of a * b * parameter. All three have one shape, with the sums first."""
-        nonzero = (a != ZERO) & (b != ZERO)
-        sizes = np.count_nonzero(nonzero.reshape(sums, -1), axis=1)
-        entries = np.empty((sizes.sum(), 3), np.int32)
-        for column, values in enumerate((a, b, parameter)):
-            entries[:, column] = values[nonzero]
-        self._layers.append(_Layer(self._slots, sizes[sizes > 0], entries))
-        return self._new_slots(sizes > 0)
-
-    def _new_slots(self, needed: Flags) -> Ints:
-        count = int(np.count_nonzero(needed))
-        slots = np.full(needed.shape, ZERO, np.int32)
-        slots[needed] = np.arange(self._slots, self._slots + count)
-        self._slots += count
-        return slots
-
-    def finish(self) -> Circuit:
-        """The circuit of the last slot, without the sums that only ever meet a zero further up."""
-        live = np.zeros(self._slots, bool)
-        live[: self._layers[0].first] = live[-1] = True
-        layers = []
-        while self._layers:
-            first, sizes, entries = self._layers.pop()
-            used = live[first : first + len(sizes)]
-            if not used.all():
-                sizes, entries = sizes[used], entries[np.repeat(used, sizes)]
-            live[entries[:, :2]] = True
-            layers.append(_Layer(first, sizes, entries))
-        layers.reverse()
-        entries = np.concatenate([layer.entries for layer in layers])
-        if not live.all():
-            renumbered = (np.cumsum(live) - 1).astype(np.int32)
-            entries[:, :2] = renumbered[entries[:, :2]]
-        return Circuit(
-            np.array(self._indicators, np.int32).reshape(-1, 3),
-            np.array(self._lookups, np.int32).reshape(-1, 2),
-            np.array(self._keys, np.int32).reshape(-1, 2),
-            np.concatenate([np.empty(0, np.int32), *self._cells]).astype(np.int32),
-            np.cumsum(np.concatenate([layer.sizes for layer in layers])).astype(np.int32),
-            entries,
-            np.cumsum([len(layer.sizes) for layer in layers]).astype(np.int32),
-        )
+    def row_cost(self, batch: Batch) -> float:
+        circuit = self.circuit
+        entries = len(circuit.entries) + 2 * circuit.first_sum
+        return evaluation_cost(entries, circuit.slots, batch.query.task, batch.rows)

@@ -1,6 +1,6 @@
 """The threads and memory that inference may use."""
 
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from pgmio.core.errors import TooLargeError
 from pgmio.core.machine import memory_budget, thread_count
@@ -18,11 +18,13 @@ class Resources(NamedTuple):
     def require(self, size: float, cause: str) -> None:
         """Refuse work that needs `size` bytes, if that is too much."""
         if size > self.memory:
-            raise TooLargeError(
-                f"this needs {byte_size(size)} of memory, and the limit is "
-                f"{byte_size(self.memory)}: {cause}. Ask a smaller question, or raise --max-memory"
-            )
+            self._refuse(size, cause)
 
-    def require_for_clique(self, size: float, cells: float) -> None:
-        if size > self.memory:
-            self.require(size, f"its largest clique has {amount(cells)} cells")
+    def refuse_clique(self, size: float, cells: float) -> NoReturn:
+        self._refuse(size, f"its largest clique has {amount(cells)} cells")
+
+    def _refuse(self, size: float, cause: str) -> NoReturn:
+        raise TooLargeError(
+            f"this needs {byte_size(size)} of memory, and the limit is "
+            f"{byte_size(self.memory)}: {cause}. Ask a smaller question, or raise --max-memory"
+        )

@@ -7,15 +7,7 @@ import numpy as np
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.text import shortest
 from pgmio.data.dataset import UNOBSERVED
-from pgmio.engines.inference.solver import Solver
 from pgmio.model import Variable
-
-
-def posteriors_of(solver: Solver, codes: Ints, target: int) -> Floats:
-    """The target's posterior for each row, from the row's other cells."""
-    hidden = codes.copy()
-    hidden[target] = UNOBSERVED
-    return solver.predict(hidden, target)
 
 
 class Tally:

@@ -1,50 +1,169 @@
-"""What every way of answering questions offers. Variables and states are numbers here."""
+"""`Solver`: every question to a lowered model, as a batch of rows for one of the backends."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 
 from pgmio.core.arrays import Flags, Floats, Ints
+from pgmio.core.text import amount
+from pgmio.engines.inference.backend import FORCED, LANES, Backend, answer_in_chunks, answer_rows
+from pgmio.engines.inference.circuit import Circuit, CircuitBackend
+from pgmio.engines.inference.factor_graph import FactorGraph
+from pgmio.engines.inference.query import Evidence, Query, Task
+from pgmio.engines.inference.resources import Resources
+from pgmio.engines.inference.routing import CircuitOnly, Router
+from pgmio.engines.kernels.batch import Batch, Variables
+
+_CELLS_AT_ONCE = 1 << 24
+_DRAW_NS = 20  # for each variable
 
 
-class Evidence(NamedTuple):
-    """codes: each variable's state, or -1; 32-bit.
-    roles: SUMMED where there is evidence of any kind, and else UNASKED; 8-bit. So a variable that
-        has a state and is UNASKED has been set by an intervention.
-    likelihoods: a weight of at most 1 for every state of every variable.
+class Compiled(NamedTuple):
+    """A model that is a circuit to begin with."""
+
+    circuit: Circuit
+    parameters: Floats
+    cards: Ints
+
+
+class Solver:
+    """Each answer to evidence begins with a log-probability. If that is -inf, the rest is void.
+
+    The variables that evidence is asked about are unobserved, and have more than one state.
+    A table's `codes` are variables x rows. Threads may share a solver.
     """
 
-    codes: Ints
-    roles: Ints
-    likelihoods: Floats
+    def __init__(self, model: FactorGraph | Compiled, resources: Resources) -> None:
+        self.parameters, self._cards, self._resources = model.parameters, model.cards, resources
+        self._variables, self._only_extended = Variables(model.cards), FORCED.get().extended
+        self._only_circuit = isinstance(model, Compiled)
+        self._router = (
+            CircuitOnly(CircuitBackend(model.circuit, len(model.cards), resources))
+            if isinstance(model, Compiled)
+            else Router(model, resources)
+        )
 
+    @cached_property
+    def circuit(self) -> Circuit:
+        """The circuit that takes any evidence."""
+        return self._router.full_circuit()
 
-class Solver(Protocol):
-    """Each answer begins with a log-probability. Where that is -inf, the rest means nothing.
+    def answer(
+        self,
+        query: Query,
+        codes: Ints,
+        weights: Floats | None = None,
+        parameters: Floats | None = None,
+        counts: Floats | None = None,
+    ) -> Batch:
+        """`parameters` take the place of the model's own, and are 0 wherever those are."""
+        batch = Batch(query, self._variables, codes, weights)
+        parameters = self.parameters if parameters is None else parameters
+        account = self._router.account_for(batch)
+        if (rows := batch.rows) < LANES:
+            answer_rows(account.backend, batch, 0, rows, parameters, counts, self._only_extended)
+            account.spent += batch.spent
+            account.rows += rows
+        else:
+            self._answer_in_chunks(account.backend, batch, account.row_cost, parameters, counts)
+        return batch
 
-    The variables that are asked about are unobserved, and have more than one state.
-    A table's `codes` are variables x rows.
-    """
+    def _answer_in_chunks(
+        self, backend: Backend, batch: Batch, cost: float, parameters: Floats, counts: Floats | None
+    ) -> None:
+        threads = self._resources.threads
+        answer_in_chunks(backend, batch, cost, threads, parameters, counts, self._only_extended)
+
+    def _ask(self, task: Task, evidence: Evidence, variables: Sequence[int] = ()) -> Batch:
+        codes, likelihoods, intervened, _ = evidence
+        return self.answer(Query(task, variables, likelihoods, intervened), codes[:, None])
+
+    def log_evidence(self, evidence: Evidence) -> float:
+        return self._ask("evidence", evidence).log_evidence
 
     def joint(self, evidence: Evidence, variables: Sequence[int]) -> tuple[float, Floats]:
         """The evidence's log-probability, and the posterior with an axis for each variable."""
+        if len(variables) == 1:
+            batch = self._ask("joint", evidence, variables)
+            return batch.log_evidence, batch.posteriors[0]
+        if not variables:
+            return self.log_evidence(evidence), np.ones(())
+        shape = self._cards[list(variables)].tolist()
+        size = math.prod(shape)
+        self._resources.require(size * 24, f"the variables have {amount(size)} joint states")
+        if self._only_circuit:
+            return self._joint_by_enumeration(evidence, variables, shape)
+        batch = self._ask("joint", evidence, variables)
+        return batch.log_evidence, batch.posteriors.reshape(shape)
+
+    def _joint_by_enumeration(
+        self, evidence: Evidence, variables: Sequence[int], shape: list[int]
+    ) -> tuple[float, Floats]:
+        """Each joint state is a row on top of the evidence."""
+        size, query = math.prod(shape), Query("evidence", (), evidence.likelihoods)
+        step, logs = max(1, _CELLS_AT_ONCE // len(self._cards)), np.empty(size)
+        for start in range(0, size, step):
+            rows = np.arange(start, min(start + step, size))
+            codes = np.repeat(evidence.codes[:, None], len(rows), axis=1)
+            codes[list(variables)] = np.unravel_index(rows, shape)
+            logs[rows] = self.answer(query, codes).log_p
+        top = float(logs.max())
+        if top == -np.inf:
+            return top, np.zeros(shape)
+        p = np.exp(logs - top)
+        return top + math.log(p.sum()), (p / p.sum()).reshape(shape)
 
     def marginals(self, evidence: Evidence) -> tuple[float, Floats]:
         """The evidence's log-probability, and a posterior for each state of each variable."""
+        batch = self._ask("marginals", evidence)
+        return batch.log_evidence, batch.posteriors[0]
 
-    def best(self, evidence: Evidence, variables: Sequence[int]) -> tuple[float, Ints]:
+    def map(self, evidence: Evidence, variables: Sequence[int]) -> tuple[float, Ints]:
         """The variables' best joint state, and its log-probability together with the evidence."""
+        unobserved = np.count_nonzero((evidence.codes < 0) & (self._cards > 1))
+        if self._only_circuit and len(variables) < unobserved:
+            log_evidence, p = self.joint(evidence, variables)
+            best = np.array(np.unravel_index(p.argmax(), p.shape), np.int32)
+            return log_evidence + math.log(p.max() or 1), best
+        batch = self._ask("map", evidence, variables)
+        return batch.log_evidence, batch.states[list(variables), 0]
 
     def sample(self, evidence: Evidence, seed: int, first: int, count: int) -> tuple[float, Ints]:
         """The evidence's log-probability, and the seed's draws from `first` on, as codes."""
+        query = Query("sample", (), evidence.likelihoods, evidence.intervened, seed, first)
+        codes = np.broadcast_to(evidence.codes[:, None], (len(self._cards), max(count, 1)))
+        batch, cost = Batch(query, self._variables, codes), _DRAW_NS * len(self._cards)
+        # A chunk solves the evidence once for all its rows, so compiling could not pay.
+        self._answer_in_chunks(self._router.default, batch, cost, self.parameters, None)
+        return batch.log_evidence, batch.states[:, :count]
 
     def log_prob(self, codes: Ints) -> Floats:
         """Each row's log-probability."""
+        log_p: Floats = self.answer(Query("evidence"), codes).log_p
+        return log_p
 
-    def predict(self, codes: Ints, target: int) -> Floats:
-        """Rows x states of a target that no row observes. An impossible row is all zeros."""
+    def predict(self, codes: Ints, target: int, parameters: Floats | None = None) -> Floats:
+        """The target's posterior from each row's other cells. An impossible row is all zeros."""
+        return self.answer(Query("prediction", (target,)), codes, None, parameters).posteriors
 
-    def complete(self, codes: Ints, wanted: Flags, seed: int = -1) -> Ints:
-        """`codes` with the `wanted` variables' empty cells filled, except in impossible rows.
+    def expected_counts(
+        self, codes: Ints, weights: Floats, parameters: Floats, every_table: bool = True
+    ) -> tuple[Floats, Floats]:
+        """Each row's log-probability, and how often the rows are expected to use each parameter.
 
-        They get their most probable joint state or, with a seed, a draw.
+        Unless `every_table`, a row counts only in the tables that its probability depends on.
         """
+        query, counts = Query("counts", range(len(codes) * every_table)), np.zeros(len(parameters))
+        return self.answer(query, codes, weights, parameters, counts).log_p, counts
+
+    def impute(self, codes: Ints, wanted: Flags) -> Ints:
+        """Each possible row with the most probable joint state in the `wanted` variables' cells."""
+        batch = self.answer(Query("imputation", np.flatnonzero(wanted).tolist()), codes)
+        return np.where(wanted[:, None], batch.states, codes)
+
+    def draw_missing(self, codes: Ints, seed: int) -> Ints:
+        """Each possible row with a draw from its posterior in its empty cells."""
+        return self.answer(Query("sample", seed=seed), codes).states

@@ -50,13 +50,17 @@ def learn_best(data: Dataset, task: Task) -> Fit:
     else:
         train, everything = data, joined(data, valid)
     judge = Judge(valid, task.options.target)
-    trial = replace(task, clock=task.clock.share(0.6), effort=_TRIAL_EFFORT)
+    trial = replace(task, clock=task.clock.share(0.3), effort=_TRIAL_EFFORT)
     events.progress("Trying the three languages", 0)
-    entrants = []
-    for i, entrant in enumerate(trial.spread(_first_round, (train, judge), ["nb", "bn", "pdg"])):
-        events.progress("Trying the three languages", (i + 1) / 3)
-        entrants += [entrant] if entrant else []
-    bar = max(entrant.verdict.mean for entrant in entrants) * (1 + _WITHIN_REACH)
+    entrants = list(trial.spread(_first_round, (train, judge), ["bn", "pdg"]))
+    # Mixtures come last, since they cost the most and use every thread by themselves.
+    events.progress("Trying the three languages", 1 / 3)
+    if train.cardinalities.sum() < task.options.budget:
+        trial = replace(trial, clock=task.clock.share(0.45))
+        entrants.insert(
+            0, _of_mixtures(tuned_mixture.best_size(train, judge, trial, _bar(entrants)))
+        )
+    bar = _bar(entrants)
     trial = replace(trial, clock=task.clock.share(0.6))
     entrants = [
         _second_round(e, train, judge, trial) if e.verdict.mean >= bar else e for e in entrants
@@ -79,15 +83,15 @@ def learn_best(data: Dataset, task: Task) -> Fit:
     return Fit(model, report)
 
 
-def _first_round(shared: tuple[Dataset, Judge], task: Task, kind: str) -> Entrant | None:
-    train, judge = shared
-    # A language that waits for a thread must not find the time all spent.
-    task = replace(task, clock=task.clock.share(0.5 if kind != "pdg" else 1.0))
+def _bar(entrants: list[Entrant]) -> float:
+    return max(entrant.verdict.mean for entrant in entrants) * (1 + _WITHIN_REACH)
+
+
+def _first_round(shared: tuple[Dataset, Judge], task: Task, kind: str) -> Entrant:
+    if kind == "bn" and task.resources.threads == 1:  # the graph may be waiting for this thread
+        task = replace(task, clock=task.clock.share(0.7))
     with events.on_progress(None):
-        if kind == "nb":
-            fits = train.cardinalities.sum() < task.options.budget
-            return _of_mixtures(tuned_mixture.best_size(train, judge, task)) if fits else None
-        return _along_penalties(kind, train, judge, task, None, 2 if kind == "pdg" else 99)
+        return _along_penalties(kind, *shared, task, None, 2 if kind == "pdg" else 99)
 
 
 def _second_round(entrant: Entrant, train: Dataset, judge: Judge, task: Task) -> Entrant:

@@ -32,9 +32,8 @@ def drawn_copies(data: Dataset, model: Model, copies: int, seed: int, task: Task
     filled = data.take(np.concatenate([np.arange(len(data)), np.tile(holes, copies - 1)]))
     filled.weights[: len(data)] *= np.where(has_holes, 1, copies)
     drawn = np.concatenate([holes, np.arange(len(data), len(filled))])
-    everything = np.ones(len(data.variables), bool)
     solver = solver_for(model, task.resources)
-    filled.codes[:, drawn] = solver.complete(filled.codes[:, drawn], everything, seed)
+    filled.codes[:, drawn] = solver.draw_missing(filled.codes[:, drawn], seed)
     return filled
 
 

@@ -10,7 +10,7 @@ from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.data.dataset import Dataset
 from pgmio.engines.inference import solver_for
-from pgmio.engines.inference.scoring import Tally, posteriors_of
+from pgmio.engines.inference.scoring import Tally
 from pgmio.engines.learning.evaluation import codes_for
 from pgmio.engines.learning.splits import case_folds
 from pgmio.engines.learning.task import Fit, Task
@@ -35,7 +35,7 @@ def cross_validate(
         solver, codes = solver_for(model, task.resources), codes_for(model, test)
         tally.add_rows(solver.log_prob(codes), test.weights)
         if target is not None:
-            posteriors = posteriors_of(solver, codes, list(model.variables).index(names[target]))
+            posteriors = solver.predict(codes, list(model.variables).index(names[target]))
             tally.add_predictions(posteriors, test.codes[target], test.weights)
     figures = {
         key: None if value in (np.inf, -np.inf) else value for key, value in tally.summary().items()

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pgmio.core import events
@@ -21,18 +23,27 @@ def learner_for(kind: str, task: Task) -> Learner:
     if kind == "auto":
         from pgmio.engines.learning.auto import learn_best
 
-        return learn_best
+        return partial(_in_name_order, learn_best)
     if kind == "nb":
         from pgmio.engines.learning.nb.learner import learn_latent_class
 
-        return learn_latent_class
+        return partial(_in_name_order, learn_latent_class)
     if kind == "pdg":
         from pgmio.engines.learning.pdg.learner import learn_decision_graph
 
-        return learn_decision_graph
+        return partial(_in_name_order, learn_decision_graph)
     from pgmio.engines.learning.bn.learner import learn_network
 
     return learn_network
+
+
+def _in_name_order(learner: Learner, data: Dataset, task: Task) -> Fit:
+    """So that the order of a table's columns changes no random choice, and so not the model."""
+    names = {variable.name for variable in data.variables}
+    valid = None if task.valid is None else task.valid.select(sorted(names))
+    model, report = learner(data.select(sorted(names)), replace(task, valid=valid))
+    added = [variable for name, variable in model.variables.items() if name not in names]
+    return Fit(model.replace(variables=[*added, *data.variables]), report)
 
 
 def fit_report(fit: Fit, data: Dataset, task: Task) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from pgmio.core.arrays import Floats, Ints, sums_by
 from pgmio.core.errors import DataError, OptionError
 from pgmio.data.dataset import Dataset
 
+_MOST_EXACT_CASES = 10**9  # numpy's limit
+
 
 def stratified_folds(
     classes: Ints, count: int, rng: np.random.Generator
@@ -41,7 +43,7 @@ def case_folds(
     for i in range(count):
         held = np.zeros_like(left)
         for rows, share in zip(members, np.diff((ends + i) // count), strict=True):
-            held[rows] = rng.multivariate_hypergeometric(left[rows], share)
+            held[rows] = _drawn(left[rows], share, rng)
         left = left - held
         yield held.astype(np.float64)
 
@@ -57,7 +59,7 @@ def hold_out(data: Dataset, share: float, rng: np.random.Generator) -> tuple[Dat
     if total < 2:
         raise DataError("holding rows out needs at least two rows", code="too-few-rows")
     count = min(max(round(share * total), 1), total - 1)
-    held = rng.multivariate_hypergeometric(cases, count) / cases.clip(1)
+    held = _drawn(cases, count, rng) / cases.clip(1)
     return _reweighted(data, data.weights * (1 - held), whole), _reweighted(
         data, data.weights * held, whole
     )
@@ -73,6 +75,16 @@ def resampled(data: Dataset, rng: np.random.Generator) -> Dataset:
     return _reweighted(data, rng.multinomial(whole.sum(), whole / whole.sum()).astype(float), whole)
 
 
+def _drawn(cases: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """How many of each row's cases are among `count` that are drawn without replacement."""
+    total = int(cases.sum())
+    if total < _MOST_EXACT_CASES:
+        return rng.multivariate_hypergeometric(cases, count)
+    return rng.binomial(
+        cases, min(count / total, 1)
+    )  # about as many, which is as good at this size
+
+
 def _reweighted(data: Dataset, weights: Floats, whole: Ints | None) -> Dataset:
     weights = weights if whole is None else weights.round()
     return replace(data, weights=weights).take(np.flatnonzero(weights))
@@ -84,5 +96,5 @@ def joined(first: Dataset, second: Dataset) -> Dataset:
 
 
 def _counts_of_cases(data: Dataset) -> Ints | None:
-    whole = (data.weights == data.weights.round()).all() and data.total < 1e9
+    whole = (data.weights == data.weights.round()).all() and data.total < 2**62
     return data.weights.astype(np.int64) if whole else None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from pgmio.core.errors import OptionError
-from pgmio.core.machine import in_parallel
+from pgmio.core.machine import check_interrupt, in_parallel
 from pgmio.core.text import amount
 from pgmio.data.dataset import Dataset
 from pgmio.engines.inference.resources import Resources
@@ -32,6 +32,7 @@ class Clock:
         self._reached: threading.Event = threading.Event() if within is None else within._reached
 
     def is_up(self) -> bool:
+        check_interrupt()
         if time.monotonic() >= self._end:
             self._reached.set()
             return True
@@ -100,12 +101,12 @@ class Task:
         The jobs share out the threads. An error or an interrupt ends those that are running.
         With `workers`, `work` must be a top-level function, and the rest must bear pickling.
         """
-        jobs, clock = list(items), self.clock.share(1.0)
+        jobs = list(items)
         if self.workers is not None and len(jobs) > 1:
             return self.workers.spread(work, shared, self, jobs)
         threads = max(self.resources.threads // max(len(jobs), 1), 1)
-        task = replace(self, clock=clock, resources=self.resources._replace(threads=threads))
-        return in_parallel(partial(work, shared, task), jobs, self.resources.threads, clock.stop)
+        task = replace(self, resources=self.resources._replace(threads=threads))
+        return in_parallel(partial(work, shared, task), jobs, self.resources.threads)
 
     def require_size(self, least: float, what: str = "the smallest possible model") -> None:
         if least > self.options.budget:

@@ -20,7 +20,7 @@ from pgmio.data.options import ReadOptions
 from pgmio.data.source import TableSource
 from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.inference.scoring import Tally, posteriors_of
+from pgmio.engines.inference.scoring import Tally
 from pgmio.engines.inference.solver import Solver
 from pgmio.model import Model
 
@@ -150,7 +150,7 @@ def _tally(batches: Batches, _: pa.RecordBatch, coded: Dataset) -> Tally:
     tally.add_rows(batches.solver.log_prob(coded.codes), coded.weights)
     if target is not None:
         position = batches.position(target)
-        posteriors = posteriors_of(batches.solver, coded.codes, position)
+        posteriors = batches.solver.predict(coded.codes, position)
         tally.add_predictions(posteriors, coded.codes[position], coded.weights)
     return tally
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmio.api.answers import Assignment, Distribution, Explanation, Marginals
-from pgmio.api.evidence import Coded, EvidenceCoder, Given
+from pgmio.api.evidence import EvidenceCoder, Given
 from pgmio.api.explain import explanation
 from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
@@ -16,6 +16,7 @@ from pgmio.core.errors import ImpossibleEvidenceError, OptionError
 from pgmio.core.options import whole_number
 from pgmio.core.text import amount, listing, quote
 from pgmio.engines.inference import solver_for
+from pgmio.engines.inference.query import Evidence
 from pgmio.engines.inference.resources import Resources
 from pgmio.engines.inference.solver import Solver
 from pgmio.model import Model
@@ -40,8 +41,6 @@ class Engine:
     one also take `scheduler` and the reading options of `learn`, such as `na` and `weights`.
     """
 
-    _quick = False
-
     def __init__(
         self, model: Model, *, threads: int | None = None, max_memory: float | str | None = None
     ) -> None:
@@ -54,7 +53,7 @@ class Engine:
 
     @cached_property
     def _solver(self) -> Solver:
-        return solver_for(self.model, self._resources, self._quick)
+        return solver_for(self.model, self._resources)
 
     @cached_property
     def _batches(self) -> "Batches":
@@ -68,10 +67,15 @@ class Engine:
         """One variable's posterior, or the joint posterior of a list of them."""
         single = isinstance(variables, str)
         places = [self._coder.place(variables)] if single else self._places(variables)
-        coded = self._coder.code(evidence, do)
-        codes = coded.evidence.codes
+        coded, (v, variable, _) = self._coder.code(evidence, do), places[0]
+        if single and coded.codes.item(v) < 0 and not self.model.discriminative:  # the usual case
+            log_p, p = self._solver.joint(coded, (v,))
+            return Distribution(
+                (variable,), p, self._possible(log_p + coded.log_scale, evidence, do)
+            )
+        codes = coded.codes
         asked = [v for v, variable, _ in places if codes[v] < 0 and len(variable.states) > 1]
-        log_p, p = self._solver.joint(coded.evidence, asked)
+        log_p, p = self._solver.joint(coded, asked)
         log_evidence = self._possible(log_p + coded.log_scale, evidence, do)
         if len(asked) < len(places):
             shape = [len(variable.states) for _, variable, _ in places]
@@ -91,11 +95,11 @@ class Engine:
             self._warn_unless_target(list(answer))
         return answer
 
-    def _marginals(self, coded: Coded, evidence: Given, do: Given) -> Marginals:
-        log_p, p = self._solver.marginals(coded.evidence)
+    def _marginals(self, coded: Evidence, evidence: Given, do: Given) -> Marginals:
+        log_p, p = self._solver.marginals(coded)
         log_evidence = self._possible(log_p + coded.log_scale, evidence, do)
-        codes = coded.evidence.codes
-        return Marginals(self._coder.places, codes, self._coder.normalised(p, codes), log_evidence)
+        codes = coded.codes
+        return Marginals(self._coder.places, codes, p, log_evidence)
 
     def probability(self, event: Given, evidence: Given = None, *, do: Given = None) -> float:
         """P(event | evidence). The event is written like evidence."""
@@ -113,7 +117,7 @@ class Engine:
 
     def mpe(self, evidence: Given = None, *, do: Given = None) -> Assignment:
         """The most probable joint state of all the unobserved variables, latent ones included."""
-        codes = self._coder.code(evidence, do).evidence.codes.tolist()
+        codes = self._coder.code(evidence, do).codes.tolist()
         names = [name for name, code in zip(self.model.variables, codes, strict=True) if code < 0]
         return self._best([self._coder.places[name] for name in names], evidence, do)
 
@@ -125,10 +129,10 @@ class Engine:
 
     def _best(self, places: list[Any], evidence: Given, do: Given) -> Assignment:
         coded = self._coder.code(evidence, do)
-        states = np.maximum(coded.evidence.codes, 0)
-        codes = coded.evidence.codes.tolist()
+        states = np.maximum(coded.codes, 0)
+        codes = coded.codes.tolist()
         asked = [v for v, variable, _ in places if codes[v] < 0 and len(variable.states) > 1]
-        log_p, states[asked] = self._solver.best(coded.evidence, asked)
+        log_p, states[asked] = self._solver.map(coded, asked)
         log_p = self._possible(log_p + coded.log_scale, evidence, do)
         best = {variable.name: variable.states[states[v]] for v, variable, _ in places}
         self._warn_unless_target(list(best))
@@ -188,7 +192,7 @@ class Engine:
         step = max(_CELLS_AT_ONCE // len(self.model.variables), 1)
         for first in range(0, max(n, 1), step):
             events.progress("Drawing rows", first / max(n, 1))
-            log_p, codes = self._solver.sample(coded.evidence, seed, first, min(step, n - first))
+            log_p, codes = self._solver.sample(coded, seed, first, min(step, n - first))
             self._possible(log_p + coded.log_scale, evidence, do)
             yield codes
 
@@ -207,8 +211,8 @@ class Engine:
             )
         return places
 
-    def _log_weight(self, coded: Coded) -> float:
-        return self._solver.joint(coded.evidence, ())[0] + coded.log_scale
+    def _log_weight(self, coded: Evidence) -> float:
+        return self._solver.log_evidence(coded) + coded.log_scale
 
     def _possible(self, log_p: float, evidence: Given, do: Given) -> float:
         if log_p > -math.inf:
@@ -232,9 +236,3 @@ class Engine:
 
     def __repr__(self) -> str:
         return f"<Engine for {repr(self.model)[1:]}"
-
-
-class QuickEngine(Engine):
-    """For a process that asks one question: a small one is answered without loading numba."""
-
-    _quick = True

@@ -3,26 +3,18 @@
 import math
 from collections.abc import Mapping, Set
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from pgmio.core.arrays import Floats, Ints
+from pgmio.core.arrays import Floats
 from pgmio.core.errors import OptionError
 from pgmio.core.text import quote, unknown
-from pgmio.engines.inference.plan import SUMMED
-from pgmio.engines.inference.solver import Evidence
+from pgmio.engines.inference.query import Evidence
 from pgmio.model import Model, Variable
 from pgmio.model.checks import is_list
 
 Given = Mapping[str, Any] | None
-
-
-class Coded(NamedTuple):
-    """`log_scale` is the part of the evidence's weight that the arrays leave out."""
-
-    evidence: Evidence
-    log_scale: float
 
 
 class EvidenceCoder:
@@ -36,63 +28,48 @@ class EvidenceCoder:
             self._states[name] = v, {state: i for i, state in enumerate(variable.states)}
             first += len(variable.states)
         self._no_codes = np.full(len(self.places), -1, np.int32)
-        self._no_roles = np.zeros(len(self.places), np.int8)
-        self._ones = np.ones(first)
-        self._cards = np.array([len(variable.states) for variable in model.variables.values()])
-        self._firsts = np.cumsum(self._cards) - self._cards
-
-    def normalised(self, p: Floats, codes: Ints) -> Floats:
-        """A solver's marginals, made to sum to 1 for each variable, the given ones included."""
-        certain = (codes >= 0) | (self._cards == 1)
-        p[(self._firsts + np.maximum(codes, 0))[certain]] = 1
-        p /= np.add.reduceat(p, self._firsts).repeat(self._cards)
-        return p
 
     def place(self, name: object) -> tuple[int, Variable, int]:
         if isinstance(name, str) and name in self.places:
             return self.places[name]
         raise unknown("variable", name, self.places)
 
-    def code(self, evidence: Given, do: Given = None) -> Coded:
-        codes, roles = self._no_codes.copy(), self._no_roles.copy()
+    def code(self, evidence: Given, do: Given = None) -> Evidence:
+        codes = self._no_codes.copy()
         if do:
-            for v, state in self._interventions(do):
-                codes[v] = state
-            return self.refine(Coded(Evidence(codes, roles, self._ones), 0.0), evidence)
+            states = dict(self._interventions(do))
+            codes[list(states)] = list(states.values())
+            return self.refine(Evidence(codes, {}, tuple(states)), evidence)
         # Plain names of states are the usual case, and this loop is much of a question's time.
-        rest, lookup = {}, self._states
-        code_at, role_at = codes.data, roles.data
+        rest, lookup, code_at = {}, self._states, codes.data
         for name, value in _items(evidence):
             try:
-                v, states = lookup[name]
-                code_at[v], role_at[v] = states[value], SUMMED
+                v, positions = lookup[name]
+                code_at[v] = positions[value]
             except (KeyError, TypeError):
                 rest[name] = value
-        coded = Coded(Evidence(codes, roles, self._ones), 0.0)
+        coded = Evidence(codes, {})
         return self.refine(coded, rest) if rest else coded
 
-    def refine(self, coded: Coded, more: Given) -> Coded:
+    def refine(self, coded: Evidence, more: Given) -> Evidence:
         """The evidence with `more` added. Where both speak of a variable, the weights multiply."""
-        codes, roles = coded.evidence.codes.copy(), coded.evidence.roles.copy()
-        likelihoods = coded.evidence.likelihoods.copy()
+        codes, likelihoods = coded.codes.copy(), dict(coded.likelihoods)
         log_scale = coded.log_scale
         for name, value in _items(more):
-            v, variable, first = self.place(name)
+            v, variable, _ = self.place(name)
             weights = state_weights(variable, value)
             if weights is None:
                 continue
-            own = likelihoods[first : first + len(weights)]
             if codes[v] >= 0:
                 log_scale += _log(weights[codes[v]])
                 continue
-            weights = weights * own
+            weights = weights * likelihoods.pop(v, 1.0)
             log_scale += _log(weights.max())
-            roles[v] = SUMMED
             if np.count_nonzero(weights) > 1 or (isinstance(value, Mapping) and weights.any()):
-                own[:] = weights / weights.max()
+                likelihoods[v] = weights / weights.max()
             else:
-                own[:], codes[v] = 1.0, weights.argmax()
-        return Coded(Evidence(codes, roles, likelihoods), log_scale)
+                codes[v] = weights.argmax()
+        return Evidence(codes, likelihoods, coded.intervened, log_scale)
 
     def _interventions(self, do: Mapping[str, Any]) -> list[tuple[int, int]]:
         if self._kind != "bn":

@@ -5,7 +5,7 @@ from typing import Any
 from pgmio.api.files import PathLike
 from pgmio.api.models import load
 from pgmio.engines.inference import effective_size
-from pgmio.engines.inference.network import Network
+from pgmio.engines.inference.lowering import tree_of
 from pgmio.model import BayesNet, DecisionGraph, LatentClass, Model
 
 
@@ -33,5 +33,5 @@ def info(model: Model | PathLike) -> dict[str, Any]:
             "components": len(model.latent.states),
         }
     assert isinstance(model, BayesNet)
-    tree = Network.of(model).tree
+    tree = tree_of(model)
     return facts | {"effective_size": int(tree.cells), "largest_clique": int(tree.largest)}

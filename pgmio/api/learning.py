@@ -11,7 +11,7 @@ from pgmio.api.keywords import as_options
 from pgmio.api.models import load
 from pgmio.api.structure import structure_from
 from pgmio.api.tables import open_table
-from pgmio.api.training import coded_like, in_order, prepare_for_structure
+from pgmio.api.training import coded_like, prepare_for_structure
 from pgmio.core import VERSION, events
 from pgmio.core.errors import OptionError
 from pgmio.core.options import flag
@@ -166,9 +166,7 @@ def _prepared(
     if task.previous is not None:
         known = list(task.previous.variables.values())
         prepared = prepare_with(columns, known=known, only=())
-        prepared = replace(
-            prepared, dataset=in_order(prepared.dataset, list(task.previous.variables))
-        )
+        prepared = replace(prepared, dataset=prepared.dataset.select(list(task.previous.variables)))
     elif structure is not None:
         prepared, parents = prepare_for_structure(
             prepare_with, source, columns, structure_from(structure), cluster

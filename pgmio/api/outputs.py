@@ -23,7 +23,6 @@ from pgmio.data.options import ReadOptions
 from pgmio.data.partitions import Lazy
 from pgmio.data.source import HEADING, decimal_of, mark_of, marked
 from pgmio.data.writers import TextWriter, as_lines
-from pgmio.engines.inference.scoring import posteriors_of
 from pgmio.model import Variable
 from pgmio.model.bayes_net import default_target
 
@@ -107,7 +106,7 @@ class _Predicted(NamedTuple):
 def _predicted(job: _Job, chunk: pa.RecordBatch, coded: Dataset) -> _Predicted:
     solver, columns, counts = job.batches.solver, {}, []
     for variable in job.variables:
-        posteriors = posteriors_of(solver, coded.codes, job.batches.position(variable.name))
+        posteriors = solver.predict(coded.codes, job.batches.position(variable.name))
         best = np.where(posteriors.any(axis=1), posteriors.argmax(axis=1), UNOBSERVED)
         columns.update(_target_columns(variable, best, posteriors))
         counts.append(np.bincount(best[best >= 0], minlength=len(variable.states)))
@@ -167,7 +166,7 @@ class _Filler:
         holes = np.flatnonzero((codes[wanted] == UNOBSERVED).any(axis=0))
         filled = codes.copy()
         if len(holes):
-            filled[:, holes] = self._solver.complete(codes[:, holes], wanted)
+            filled[:, holes] = self._solver.impute(codes[:, holes], wanted)
         fields, arrays, cells = list(chunk.schema), chunk.columns, 0
         for v, column, finder in self._columns:
             texts, index = distinct(arrays[column])

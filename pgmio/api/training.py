@@ -1,6 +1,6 @@
 """From a table, and any model or graph that comes with it, to the rows that a learner takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -116,13 +116,6 @@ def _for_model(
 
 def _nothing(*_: object) -> None:
     """For a pass whose findings are all that is wanted."""
-
-
-def in_order(data: Dataset, names: Sequence[str]) -> Dataset:
-    index = {variable.name: v for v, variable in enumerate(data.variables)}
-    order = [index[name] for name in names]
-    own = Dataset(tuple(data.variables[v] for v in order), data.codes[order], data.weights)
-    return own.standing_for(data.elsewhere and data.elsewhere.derived(in_order, names))
 
 
 def coded_like(table: Any, data: Dataset, like: TableSource, threads: int) -> Dataset:

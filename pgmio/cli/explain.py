@@ -8,7 +8,7 @@ import typer
 
 import pgmio
 from pgmio.api.answers import Explanation, Influence
-from pgmio.api.engine import QuickEngine
+from pgmio.api.engine import Engine
 from pgmio.cli import query as queries
 from pgmio.cli.command import Result
 from pgmio.cli.infer import title
@@ -34,7 +34,7 @@ def explain(
 
     Example: pgmio explain samples/chest-clinic.json --target lung --evidence smoke=yes
     """
-    engine = QuickEngine(pgmio.load(model), **vars(resources))
+    engine = Engine(pgmio.load(model), **vars(resources))
     question = queries.parse(engine.model, None, conditions)
     found = engine.explain(target, question.evidence, do=question.do)
 

@@ -10,7 +10,7 @@ import typer
 
 import pgmio
 from pgmio.api.answers import Distribution
-from pgmio.api.engine import Engine, QuickEngine
+from pgmio.api.engine import Engine
 from pgmio.cli import query as queries
 from pgmio.cli.command import Result
 from pgmio.cli.options import ModelPath, Resources
@@ -47,7 +47,7 @@ def infer(
 
     Example: pgmio infer samples/chest-clinic.json --query "lung | smoke=yes, xray=yes"
     """
-    engine = QuickEngine(pgmio.load(model), **vars(resources))
+    engine = Engine(pgmio.load(model), **vars(resources))
     question = queries.parse(engine.model, query, conditions)
     if mpe and (best or question.variables or question.event):
         raise OptionError("covers all variables; to choose some, use --map with --query", "--mpe")

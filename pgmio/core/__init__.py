@@ -1,3 +1,3 @@
-"""What every layer shares: errors, warnings and progress, limits, threads, and compiling."""
+"""What every layer shares: errors, warnings and progress, limits and threads."""
 
 VERSION = "0.1.0"

@@ -40,13 +40,6 @@ def progress(task: str, fraction: float | None = None) -> None:
         listener(task, fraction)
 
 
-def tell(message: str) -> None:
-    """Explain a wait. It goes to the "pgmio" logger, which by default writes to standard error."""
-    import logging
-
-    logging.getLogger("pgmio").warning("pgmio: %s", message)
-
-
 @contextmanager
 def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)

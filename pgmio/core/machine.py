@@ -2,8 +2,10 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -28,27 +30,35 @@ def thread_count(threads: int | None) -> int:
     return whole_number(1)(threads, "--threads")
 
 
-def in_parallel(
-    work: Callable[[T], R], items: Iterable[T], threads: int, stop: Callable[[], None] | None = None
-) -> Iterator[R]:
-    """`work` on each item, in the items' order, so that sums never depend on the thread count.
+class _Cancelled(BaseException):
+    """Ends a thread's work once nobody waits for it."""
 
-    `stop` tells long work to end early, if an error or an interrupt means that it is not wanted.
+
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
+
+
+def check_interrupt() -> None:
+    """Long work calls this now and then. In the main thread, that lets signal handlers run. In a
+    thread of `in_parallel`, it ends the work if an error or an interrupt has ended the caller's.
     """
+    if any(event.is_set() for event in _abandoned.get()):
+        raise _Cancelled
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """`work` on each item, in the items' order, so that sums never depend on the thread count."""
     tasks = list(items)
     if threads == 1 or len(tasks) < 2:
         yield from map(work, tasks)
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(min(threads, len(tasks)))
+    events = *_abandoned.get(), threading.Event()
+    pool = ThreadPoolExecutor(min(threads, len(tasks)), initializer=lambda: _abandoned.set(events))
     try:
         yield from pool.map(work, tasks)
-    except BaseException:
-        if stop is not None:
-            stop()
-        raise
     finally:
+        events[-1].set()
         pool.shutdown(cancel_futures=True)
 
 

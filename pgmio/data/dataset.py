@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -68,6 +69,13 @@ class Dataset:
 
     def take(self, rows: Ints) -> "Dataset":
         return replace(self, codes=self.codes.take(rows, axis=1), weights=self.weights[rows])
+
+    def select(self, names: Sequence[str]) -> "Dataset":
+        """These variables, in this order."""
+        index = {variable.name: v for v, variable in enumerate(self.variables)}
+        order = [index[name] for name in names]
+        here = Dataset(tuple(self.variables[v] for v in order), self.codes[order], self.weights)
+        return here.standing_for(self.elsewhere and self.elsewhere.derived(Dataset.select, names))
 
     def digest(self) -> str:
         """A hash of the content, the same however the table was saved."""

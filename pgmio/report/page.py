@@ -59,7 +59,7 @@ def _source(name: str) -> str:
 def _circuit(circuit: Circuit, parameters: Floats) -> dict[str, str]:
     """Whole numbers go as differences, which repeat and so shrink to almost nothing."""
     a, b, parameter = circuit.entries.T
-    variables, states, _ = circuit.indicators.T
+    variables, states = circuit.indicators.T
     columns = {"a": a, "b": b, "p": parameter, "ends": circuit.ends}
     columns |= {"variables": variables, "states": states}
     steps = {key: _packed(np.diff(own, prepend=0).astype("<i4")) for key, own in columns.items()}

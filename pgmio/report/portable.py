@@ -3,7 +3,7 @@
 from pgmio.core import limits
 from pgmio.core.arrays import Floats
 from pgmio.core.text import quote
-from pgmio.engines.inference import effective_size, full_circuit
+from pgmio.engines.inference import effective_size, solver_for
 from pgmio.engines.inference.circuit import Circuit
 from pgmio.engines.inference.resources import Resources
 from pgmio.model import Model
@@ -13,7 +13,7 @@ def portable_circuit(model: Model, way_out: str) -> tuple[Circuit, Floats]:
     """The circuit and its parameters: 1, then each variable's table. Its size is checked first."""
     advice = f"{way_out}, learn a smaller model with --max-size"
     limits.EXPORT_CELLS.check(effective_size(model), "", advice)
-    solver = full_circuit(model, Resources.of(), quick=True)
+    solver = solver_for(model, Resources.of())
     return solver.circuit, solver.parameters
 
 

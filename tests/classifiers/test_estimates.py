@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
 
-from pgmio.engines.inference.network import flat_parameters
+from pgmio.engines.inference.factor_graph import flat_parameters
 from pgmio.engines.learning.bn.classifier import dfe, discriminative, elr
 from pgmio.engines.learning.bn.classifier.class_rows import ClassRows, Layout, written_out
 from pgmio.engines.learning.bn.parameters import counts_for, fit_tables, normalised

@@ -37,7 +37,7 @@ def test_small_jobs_load_no_heavy_library(arguments, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numba", "pyarrow", "scipy", "matplotlib", "networkx", "pandas"}
+    assert not loaded & {"pyarrow", "scipy", "matplotlib", "networkx", "pandas"}
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -11,6 +11,7 @@ from pgmio.core import events
 from tests.converters.examples import codes, network
 from tests.support import strategies
 from tests.support.enumeration import joint, marginal
+from tests.support.places import CASES
 
 
 def converted(model, kind):
@@ -80,3 +81,10 @@ def test_convert_reports_what_a_change_of_language_costs(tmp_path):
     assert codes(pgmio.convert(graph, tmp_path / "pdg.xmlbif")) == ["expanded"]
     with pytest.raises(OptionError, match='"bn" or "pdg"'):
         pgmio.convert(source, tmp_path / "nb.json", kind="nb")
+
+
+def test_a_row_too_rare_for_a_float_stays_possible_in_the_decision_graph(tmp_path):
+    assert pgmio.convert(CASES / "models/tiny.json", tmp_path / "m.json", kind="pdg") == []
+    graph = pgmio.load(tmp_path / "m.json")
+    row = {name: ["y"] for name in graph.variables}
+    assert pgmio.Engine(graph).log_prob(row) == pytest.approx([-921.1], abs=0.1)

@@ -127,7 +127,6 @@ WORDS = st.builds(
 @settings(max_examples=60)
 @given(st.lists(WORDS, min_size=2, unique=True), st.booleans(), st.data())
 def test_the_quick_ways_for_text_agree_with_find(words, missing, data):
-    import pgmio.data.encoding.text_lookup  # noqa: F401  (with numba loaded, small tables use it too)
 
     variable = Variable("x", words[1:], missing=words[-1] if missing else None)
     values = [words[1], *data.draw(st.lists(st.sampled_from([*words, None])))]

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 
 import pgmio
-from pgmio.core import jit
-from pgmio.engines.inference.elimination import moral_graph, triangulate
-from pgmio.engines.inference.network import families_of, junction_tree
+from pgmio.engines.inference.elimination_order import junction_tree
+from pgmio.engines.inference.factor_graph import families_of
+from pgmio.engines.kernels.ordering import triangulate
 from tests.support.builders import chest_clinic, network
 from tests.support.places import needs_shared
 from tests.support.strategies import generators
@@ -57,12 +57,11 @@ def test_a_chordal_graph_gains_no_edge(rng):
 
 
 @given(generators)
-def test_interpreted_and_compiled_searches_agree(rng):
-    families = families_of(*random_families(rng, n=20))
-    graph, stages = moral_graph(*families[:3]), rng.integers(2, size=20)
-    slow, fast = triangulate(graph, stages, 5.0), jit.compiled(triangulate)(graph, stages, 5.0)
-    assert (slow.order.tolist(), slow[1:]) == (fast.order.tolist(), fast[1:])
-    assert (np.diff(stages[fast.order]) >= 0).all()
+def test_no_variable_is_eliminated_before_one_of_a_lower_stage(rng):
+    families, stages = families_of(*random_families(rng, n=20)), rng.integers(3, size=20)
+    order, *_ = triangulate(families, stages, range(9), 5.0, math.inf)
+    assert sorted(order) == list(range(20))
+    assert (np.diff(stages[order]) >= 0).all()
 
 
 def test_a_stored_order_decides_the_size():

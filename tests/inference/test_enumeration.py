@@ -1,17 +1,15 @@
-"""Every kind of question, on every plan and executor, against brute force."""
+"""Every kind of question, on both backends and in both ranges, against brute force."""
 
 import math
 from contextlib import contextmanager
-from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
 import pgmio
-from pgmio.api.engine import QuickEngine
-from pgmio.engines.inference import executor, full_circuit, network_solver, numbers, solver_for
-from pgmio.engines.inference.network_rows import NetworkRows
+from pgmio.engines.inference import solver_for
+from pgmio.engines.inference.backend import forcing
 from pgmio.engines.inference.resources import Resources
 from tests.support import enumeration
 from tests.support.strategies import bayes_nets, generators, models
@@ -19,32 +17,17 @@ from tests.support.strategies import bayes_nets, generators, models
 CLOSE = {"rtol": 1e-9, "atol": 1e-12}
 
 
-@contextmanager
-def always_wide():
-    def allocate(count, lanes=1, wide=False):
-        return numbers.allocate(count, lanes, wide=True)
+WAYS = ["elimination", "extended elimination", "circuit", "extended circuit"]
 
-    with (
-        mock.patch.object(network_solver, "allocate", allocate),
-        mock.patch.object(
-            network_solver, "_posterior_kernel", return_value=lambda *_: (-np.inf, 0)
-        ),
-        mock.patch.object(executor, "allocate", allocate),
-        mock.patch("pgmio.engines.inference.row_plans.allocate", allocate),
-    ):
-        yield
+
+def by(way):
+    return forcing(way.split()[-1], extended="extended" in way)
 
 
 @contextmanager
 def engine_by(way, model):
-    engine = (QuickEngine if way == "numpy" else pgmio.Engine)(model)
-    if "circuit" in way:
-        engine._solver = full_circuit(model, Resources.of(), quick="numpy" in way)
-    with always_wide() if "wide" in way else mock.patch.dict({}):
-        yield engine
-
-
-WAYS = ["plan", "wide plan", "circuit", "wide circuit", "numpy", "numpy circuit"]
+    with by(way):
+        yield pgmio.Engine(model)
 
 
 def random_evidence(model, rng):
@@ -118,7 +101,7 @@ def test_single_questions(way, model, rng):
             check_all_questions(engine, table, evidence, rng)
 
 
-@pytest.mark.parametrize("way", ["plan", "numpy"])
+@pytest.mark.parametrize("way", ["elimination", "circuit"])
 @given(model=bayes_nets(), rng=generators)
 def test_interventions_cut_the_arcs_into_a_variable(way, model, rng):
     cut, do = model, {}
@@ -144,26 +127,17 @@ def row_table(table, row):
     return kept
 
 
-@contextmanager
-def rows_by(way):
-    if "row" in way:
-        choice = mock.patch.object(NetworkRows, "_circuit_for", return_value=None)
-    else:
-        choice = mock.patch("pgmio.engines.inference.network_rows.row_cost", return_value=1e9)
-    with choice, always_wide() if "wide" in way else mock.patch.dict({}):
-        yield
-
-
-@pytest.mark.parametrize("way", ["circuit", "wide circuit", "row by row", "wide row by row"])
+@pytest.mark.parametrize("way", WAYS)
 @settings(max_examples=60)
 @given(model=models(), rng=generators)
 def test_tables(way, model, rng):
     table, codes = enumeration.joint(model), random_rows(model, rng)
-    solver, target = solver_for(model, Resources.of()), rng.integers(len(codes))
+    target = rng.integers(len(codes))
     hidden = codes.copy()
     hidden[target] = -1
-    with rows_by(way):
-        log_p, posteriors = solver.log_prob(codes), solver.predict(hidden, target)
+    with by(way):
+        solver = solver_for(model, Resources.of())
+        log_p, posteriors = solver.log_prob(codes), solver.predict(codes, target)
     np.testing.assert_allclose(
         np.exp(log_p), [row_table(table, row).sum() for row in codes.T], **CLOSE
     )
@@ -172,16 +146,17 @@ def test_tables(way, model, rng):
         np.testing.assert_allclose(posterior, expected / (expected.sum() or 1), **CLOSE)
 
 
-@pytest.mark.parametrize("way", ["circuit", "row by row"])
+@pytest.mark.parametrize("way", WAYS)
 @settings(max_examples=50)
 @given(model=bayes_nets(), rng=generators)
 def test_expected_counts(way, model, rng):
     table, codes = enumeration.joint(model), random_rows(model, rng)
-    weights, solver = rng.random(codes.shape[1]), solver_for(model, Resources.of())
+    weights = rng.random(codes.shape[1])
     rows = [row_table(table, row) for row in codes.T]
     expected = sum(w * own / (own.sum() or 1) for w, own in zip(weights, rows, strict=True))
-    with rows_by(way):
-        _, counts = solver.expected_counts(codes, weights, solver.network.parameters)
+    with by(way):
+        solver = solver_for(model, Resources.of())
+        _, counts = solver.expected_counts(codes, weights, solver.parameters)
     families = [[*model.parents(name), name] for name in model.variables]
     flat = [enumeration.marginal(model, expected, family).ravel() for family in families]
     np.testing.assert_allclose(counts[1:], np.concatenate(flat), **CLOSE)
@@ -191,14 +166,14 @@ def test_expected_counts(way, model, rng):
 def test_completing_a_row_gives_its_most_probable_empty_cells(model, rng):
     table, codes = enumeration.joint(model), random_rows(model, rng, rows=8)
     wanted = (codes.max(axis=1) >= 0) | (model.kind == "pdg")
-    filled = solver_for(model, Resources.of()).complete(codes, wanted)
+    filled = solver_for(model, Resources.of()).impute(codes, wanted)
     for before, after in zip(codes.T, filled.T, strict=True):
         top = row_table(table, before).sum(axis=tuple(np.flatnonzero(~wanted))).max()
         assert row_table(table, after).sum() == pytest.approx(top, rel=1e-9)
         assert (after[wanted] >= 0).all() if top else (after == before).all()
 
 
-@pytest.mark.parametrize("way", ["plan", "wide plan", "circuit", "wide circuit"])
+@pytest.mark.parametrize("way", WAYS)
 @settings(max_examples=40)
 @given(model=models(most=5), rng=generators)
 def test_samples_follow_the_posterior(way, model, rng):
@@ -221,20 +196,19 @@ def check_draws(codes, p):
     assert (np.abs(counts - draws * p) <= 5 * np.sqrt(draws * p * (1 - p)) + 3).all()
 
 
-@pytest.mark.parametrize("way", ["circuit", "row by row"])
+@pytest.mark.parametrize("way", WAYS)
 @settings(max_examples=30)
 @given(model=models(most=5), rng=generators)
 def test_drawn_completions_follow_each_rows_posterior(way, model, rng):
     table, codes = enumeration.joint(model), random_rows(model, rng, rows=2)
-    with rows_by(way):
-        solver, everything = solver_for(model, Resources.of()), np.ones(len(codes), bool)
-        drawn = solver.complete(np.tile(codes, 2000), everything, seed=7)
+    with by(way):
+        drawn = solver_for(model, Resources.of()).draw_missing(np.tile(codes, 2000), seed=7)
     for i, row in enumerate(codes.T):
         if (own := row_table(table, row)).any():
             check_draws(tuple(drawn[:, i::2]), own / own.sum())
 
 
-@pytest.mark.parametrize("way", ["plan", "numpy"])
+@pytest.mark.parametrize("way", ["elimination", "circuit"])
 @settings(max_examples=50)
 @given(model=models(), rng=generators)
 def test_explain_gives_mutual_information(way, model, rng):

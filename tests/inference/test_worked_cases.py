@@ -10,12 +10,24 @@ import pytest
 
 import pgmio
 from pgmio import BayesNet, DecisionGraph, Engine, Variable
-from pgmio.api.engine import QuickEngine
-from pgmio.engines.inference import network_solver
+from pgmio.engines.inference import solver_for
+from pgmio.engines.inference.backend import Costs, choose, forcing
+from pgmio.engines.inference.factor_graph import FactorGraph, families_of, flat_parameters
+from pgmio.engines.inference.query import Evidence, Query
+from pgmio.engines.inference.resources import Resources
+from pgmio.engines.inference.solver import Solver
 from tests.support import enumeration
 from tests.support.builders import chest_clinic, lattice, parity, two_classes, with_holes
+from tests.support.cli import pgmio_cli
 
-both_engines = pytest.mark.parametrize("kind", [Engine, QuickEngine])
+
+@pytest.fixture(params=["elimination", "circuit"])
+def each_backend(request):
+    with forcing(request.param):
+        yield
+
+
+on_each_backend = pytest.mark.usefixtures("each_backend")
 
 
 def pair(a, b):
@@ -33,22 +45,22 @@ def test_an_empty_cell_is_summed_out():
     assert np.exp(engine.log_prob({"A": [None], "B": ["b1"]})) == pytest.approx([0.25])
 
 
-@both_engines
-def test_the_best_state_alone_differs_from_the_mpe(kind):
-    engine = kind(pair([0.45, 0.55], [[0.9, 0.1], [0.5, 0.5]]))
+@on_each_backend
+def test_the_best_state_alone_differs_from_the_mpe():
+    engine = Engine(pair([0.45, 0.55], [[0.9, 0.1], [0.5, 0.5]]))
     alone, mpe = engine.map(["A"]), engine.mpe()
     assert (alone.states, math.exp(alone.log_prob)) == ({"A": "a1"}, pytest.approx(0.55))
     assert (mpe.states, math.exp(mpe.log_prob)) == ({"A": "a0", "B": "b0"}, pytest.approx(0.405))
 
 
-@both_engines
-def test_a_likelihood_multiplies_the_prior(kind):
-    engine = kind(BayesNet({"A": ["a0", "a1"]}, {"A": [0.2, 0.8]}))
+@on_each_backend
+def test_a_likelihood_multiplies_the_prior():
+    engine = Engine(BayesNet({"A": ["a0", "a1"]}, {"A": [0.2, 0.8]}))
     assert engine.posterior("A", {"A": {"a0": 0.9, "a1": 0.3}}).p == pytest.approx([3 / 7, 4 / 7])
 
 
-@both_engines
-def test_an_intervention_together_with_evidence(kind):
+@on_each_backend
+def test_an_intervention_together_with_evidence():
     skewed = [[0.9, 0.1], [0.2, 0.8]]
     model = BayesNet(
         dict.fromkeys("ZXWY", (0, 1)),
@@ -60,8 +72,8 @@ def test_an_intervention_together_with_evidence(kind):
         },
         parents={"X": ["Z"], "W": ["Z"], "Y": ["X", "W"]},
     )
-    assert kind(model).posterior("Y", {"W": 1}, do={"X": 1})[1] == pytest.approx(0.7)
-    assert kind(model).posterior("Z", do={"X": 1})[1] == pytest.approx(0.7)
+    assert Engine(model).posterior("Y", {"W": 1}, do={"X": 1})[1] == pytest.approx(0.7)
+    assert Engine(model).posterior("Z", do={"X": 1})[1] == pytest.approx(0.7)
 
 
 def test_samples_under_an_intervention_leave_the_causes_alone():
@@ -85,27 +97,27 @@ def test_a_number_finds_its_state_and_is_never_an_index(value):
         engine.probability({"x": 1})
 
 
-@both_engines
-def test_parity_on_200_bits(kind):
+@on_each_backend
+def test_parity_on_200_bits():
     model = parity(200)
     assert pgmio.info(model)["nodes"] == 399
     bits = np.random.default_rng(0).integers(2, size=199)
     evidence = {
         f"b{i}": int(bit) for i, bit in zip([*range(77), *range(78, 200)], bits, strict=True)
     }
-    answer = kind(model).posterior("b77", evidence)
+    answer = Engine(model).posterior("b77", evidence)
     assert answer[int(bits.sum() % 2)] == 1
     assert answer.log_evidence == pytest.approx(-199 * math.log(2))
-    assert kind(model).marginals()["b199"].p == pytest.approx([0.5, 0.5])
+    assert Engine(model).marginals()["b199"].p == pytest.approx([0.5, 0.5])
 
 
 def tug_of_war(items):
     return {f"x{i}": "a" if i < items // 2 else "b" for i in range(items)}
 
 
-@both_engines
-def test_5000_observations_that_cancel_give_one_half(kind):
-    engine, evidence = kind(two_classes(5000)), tug_of_war(5000)
+@on_each_backend
+def test_5000_observations_that_cancel_give_one_half():
+    engine, evidence = Engine(two_classes(5000)), tug_of_war(5000)
     answer = engine.posterior("c", evidence)
     assert answer.p == pytest.approx([0.5, 0.5], abs=1e-9)
     assert answer.log_evidence == pytest.approx(2500 * math.log(0.09))
@@ -135,9 +147,9 @@ def test_a_state_that_evidence_buries_along_a_chain_comes_back():
     assert 70 < engine.sample(200, evidence)["c"].to_pylist().count("a") < 130
 
 
-@both_engines
-def test_states_at_the_edge_of_floats_stay_possible(kind):
-    engine = kind(pair([1e-300, 1], [[5e-324, 1], [0, 1]]))
+@on_each_backend
+def test_states_at_the_edge_of_floats_stay_possible():
+    engine = Engine(pair([1e-300, 1], [[5e-324, 1], [0, 1]]))
     answer = engine.posterior("A", {"B": "b0"})
     assert answer["a0"] == 1
     assert answer.log_evidence == pytest.approx(math.log(1e-300) + math.log(5e-324))
@@ -188,10 +200,10 @@ def test_an_empty_value_means_the_missing_state_and_none_means_unobserved():
     assert engine.probability({"x": None}) == 1
 
 
-@both_engines
-def test_a_huge_question_is_refused_and_a_small_one_still_works(kind):
+@on_each_backend
+def test_a_huge_question_is_refused_and_a_small_one_still_works():
     model = lattice(45)
-    engine = kind(model, max_memory="200MB")
+    engine = Engine(model, max_memory="200MB")
     with pytest.raises(pgmio.TooLargeError, match=r"needs .*B of memory.*largest clique has"):
         engine.marginals()
     expected = model.table("0_0").p @ model.table("0_1").p
@@ -208,15 +220,47 @@ def test_a_joint_of_too_many_variables_is_refused():
         Engine(model).posterior(list(model.variables))
 
 
-def test_many_questions_to_a_sparse_network_move_to_the_full_circuit(monkeypatch):
-    monkeypatch.setattr(network_solver, "_TREE_CELLS", 0)
-    engine = Engine(lattice(10, zeros=0.95))
-    first = engine.marginals()
-    assert "full_circuit" not in vars(engine._solver)
-    for _ in range(80):
-        last = engine.marginals()
-    assert "full_circuit" in vars(engine._solver)
-    assert all(last[name].p == pytest.approx(first[name].p, abs=1e-12) for name in first)
+def test_a_circuit_is_chosen_once_elimination_has_cost_as_much_as_compiling():
+    assert choose(Costs(elimination=10, circuit=1, compiling=100, spent=80)) == "elimination"
+    assert choose(Costs(elimination=10, circuit=1, compiling=100, spent=90)) == "circuit"
+    assert choose(Costs(elimination=10, circuit=11, compiling=0, spent=900)) == "elimination"
+
+
+def test_many_questions_to_a_sparse_network_move_to_the_circuit_with_the_same_answers():
+    model = lattice(10, zeros=0.95)
+    solver, codes = solver_for(model, Resources.of()), np.full((100, 1), -1, np.int32)
+    first, *_, last = (solver.answer(Query("marginals"), codes) for _ in range(80))
+    assert first.spent > last.spent == 0
+    assert last.posteriors == pytest.approx(first.posteriors, abs=1e-12)
+
+
+@on_each_backend
+def test_a_tie_for_the_mpe_is_broken_alike_by_python_and_the_command_line(tmp_path):
+    model = pair([0.5, 0.5], [[0.1, 0.9], [0.9, 0.1]])
+    pgmio.save(model, tmp_path / "tie.json")
+    (printed,) = pgmio_cli("infer", tmp_path / "tie.json", "--mpe", "--json").json["answers"]
+    engine = Engine(model)
+    answers = {tuple(engine.mpe().states.values()) for _ in range(500)}
+    assert answers == {tuple(printed["states"][0])} < {("a0", "b1"), ("a1", "b0")}
+
+
+@on_each_backend
+def test_variables_that_lowering_adds_are_summed_out_of_every_answer():
+    """A noisy-OR of two causes, as a chain: the first cause acts on the effect through `hidden`."""
+    a, b, effect, hidden = range(4)
+    tables = {a: [0.6, 0.4], b: [0.55, 0.45], hidden: [[1, 0], [0.5, 0.5]]}
+    tables[effect] = [[[1, 0], [0.7, 0.3]], [[0, 1], [0, 1]]]
+    parameters = flat_parameters([np.array(tables[v], float) for v in range(4)])
+    graph = FactorGraph(families_of([2] * 4, [[], [], [hidden, b], [a]]), parameters, hidden=1)
+    solver, seen = Solver(graph, Resources.of()), Evidence(np.array([-1, -1, 1], np.int32), {})
+    joint = np.outer(tables[a], tables[b]) * [[0, 0.3], [0.5, 1 - 0.5 * 0.7]]
+    expected = [*joint.sum(axis=1) / joint.sum(), *joint.sum(axis=0) / joint.sum(), 0, 1]
+    assert solver.marginals(seen)[1] == pytest.approx(expected)
+    log_p, states = solver.map(seen, [a, b])
+    assert (math.exp(log_p), states.tolist()) == (pytest.approx(joint.max()), [1, 1])
+    rows = np.tile(seen.codes[:, None], 4000)
+    assert np.exp(solver.log_prob(rows)) == pytest.approx([joint.sum()] * 4000)
+    assert solver.draw_missing(rows, 0).mean(axis=1) == pytest.approx(expected[1::2], abs=0.03)
 
 
 def test_eight_threads_share_one_engine():

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 
 import pgmio
 from pgmio import Engine
-from pgmio.engines.inference import full_circuit
+from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.pdg.draft import Draft, Forest, Prices, cluster, worth
+from pgmio.engines.kernels.decision_graph import cluster, worth
+from pgmio.engines.learning.pdg.draft import Draft, Forest, Prices
 from tests.support.builders import chest_clinic, parity, table_of
 from tests.support.datasets import dependent_rows
 from tests.support.strategies import decision_graphs, generators
@@ -85,7 +86,7 @@ def test_clustering_stops_exactly_when_no_merge_gains_by_full_rescoring(rng):
 @given(decision_graphs(), generators)
 def test_the_flow_through_each_variable_is_whole(model, rng):
     codes = np.full((len(model.variables), 3), -1, np.int16)
-    solver, weights = full_circuit(model, Resources.of()), rng.random(3)
+    solver, weights = solver_for(model, Resources.of()), rng.random(3)
     _, counts = solver.expected_counts(codes, weights, solver.parameters)
     ends = np.cumsum([1, *(model.nodes(name).size for name in model.variables)])
     assert [counts[a:b].sum() for a, b in pairwise(ends)] == pytest.approx(

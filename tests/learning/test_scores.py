@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pgmio
-from pgmio.engines.learning.bn.search.scores import family_score, scorer_for
+from pgmio.engines.kernels.scores import FamilyScorer
+from pgmio.engines.learning.bn.search.scores import scorer_for
 from pgmio.engines.learning.options import penalty_of
 from pgmio.engines.learning.rows import merged
 from tests.learning.dags import all_dags
@@ -28,13 +29,13 @@ def test_scores_and_gains_equal_plain_counting(rng, weighting, bdeu):
         "fractions": rng.random(rows) + 0.01,
     }[weighting]
     data, costs = dataset(codes, cards, weights), {"penalty": 1.5 * (not bdeu), "prior": 2.0 * bdeu}
-    scorer, gains = scorer_for(merged(data))._replace(**costs), np.empty(5)
+    scorer = FamilyScorer(scorer_for(merged(data))._replace(**costs))
     child, *others = rng.permutation(5).tolist()
     parents = others[: rng.integers(4)]
     expected = plain_family_score(data, child, parents, **costs)
-    for wanted in (gains, np.empty(0)):
-        score = family_score(scorer, child, np.array(parents, np.int64), wanted)
-        assert score == pytest.approx(expected, abs=1e-6)
+    score, gains = scorer.score(child, parents), scorer.gains(child, parents)
+    assert score == pytest.approx(expected, abs=1e-6)
+    assert scorer.score(child, parents) == score, "the same bits from the cache"
     for x in others[len(parents) :]:
         larger = plain_family_score(data, child, [*parents, x], **costs)
         assert gains[x] == pytest.approx(larger - expected, abs=1e-6)
@@ -57,9 +58,7 @@ def test_bic_and_aic_are_values_of_lambda():
 def test_duplicating_the_rows_doubles_the_log_likelihood():
     data = dependent_rows(np.random.default_rng(0))
     twice = dataset(np.tile(data.codes, 2), data.cardinalities)
-    once, doubled = (
-        family_score(scorer_for(d), 3, np.array([0, 2]), np.empty(0)) for d in (data, twice)
-    )
+    once, doubled = (FamilyScorer(scorer_for(d)).score(3, [0, 2]) for d in (data, twice))
     assert doubled == pytest.approx(2 * once)
 
 

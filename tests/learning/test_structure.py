@@ -9,12 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgmio
-from pgmio.engines.inference.network import families_of, junction_tree
+from pgmio.engines.inference.elimination_order import junction_tree
+from pgmio.engines.inference.factor_graph import families_of
+from pgmio.engines.kernels.scores import FamilyScorer
+from pgmio.engines.kernels.tree_bound import TreeBound
 from pgmio.engines.learning.bn.equivalence import cpdag, extension
 from pgmio.engines.learning.bn.learner import find_graph, with_defaults
-from pgmio.engines.learning.bn.search.cover import cover_for, extend, rebuild
 from pgmio.engines.learning.bn.search.kes import apply, neighbours
-from pgmio.engines.learning.bn.search.scores import family_score, scorer_for
+from pgmio.engines.learning.bn.search.scores import scorer_for
 from pgmio.engines.learning.options import penalty_of
 from tests.learning.dags import all_dags, arcs_of, signature
 from tests.support.builders import lattice, network
@@ -35,12 +37,7 @@ def graph_for(data, **options):
 
 
 def gains_from(scorer):
-    def gains(child, parents):
-        found = np.empty(len(scorer.cards))
-        family_score(scorer, child, np.array(sorted(parents), np.int64), found)
-        return found
-
-    return gains
+    return FamilyScorer(scorer).gains
 
 
 def test_the_543_dags_on_four_variables_form_185_classes():
@@ -103,18 +100,19 @@ def test_the_tree_has_the_most_mutual_information(rng):
 
 
 @given(generators)
-def test_a_cover_grown_arc_by_arc_has_the_size_of_a_fresh_triangulation(rng):
+def test_a_tree_grown_arc_by_arc_has_the_size_of_a_fresh_triangulation(rng):
     n = int(rng.choice([8, 70]))
     cards, order, parents = rng.integers(2, 4, n), rng.permutation(n), [[] for _ in range(n)]
-    cover = cover_for(cards, order)
-    rebuild(cover, np.zeros((n, 1), np.int64), np.zeros(n, np.int64))
+    tree = TreeBound(cards, order, 0.0, np.inf)
     for parent, child in {tuple(sorted(rng.choice(n, 2, replace=False))) for _ in range(20)}:
-        own = np.array(parents[child], np.int64)
+        before = parents[child].copy()
         parents[child].append(parent)
         size = junction_tree(families_of(cards, parents), order).cells
-        assert not extend(cover._replace(most=size - 1), child, own, parent, 1.0, False)
-        assert extend(cover._replace(most=size), child, own, parent, 1.0, True)
-        assert cover.size[0] == size
+        tree.budget = size - 1
+        assert not tree.add_arc(child, before, parent, commit=False)
+        tree.budget = size
+        assert tree.add_arc(child, before, parent, commit=True)
+        assert tree.size == size
 
 
 @pytest.mark.parametrize("search", ["auto", "kes", "tree"])

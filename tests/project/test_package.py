@@ -12,6 +12,7 @@ import pgmio
 from tests.support.places import ROOT, SAMPLES
 
 MOUNTED = ("converters", "engines", "schemas")
+MADE = ("__pycache__", "avx2", "baseline")
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +20,8 @@ def wheel(tmp_path_factory):
     """Built by way of the sdist, from a copy that has no symlinks."""
     copy = tmp_path_factory.mktemp("source")
     for name in ("pgmio", *MOUNTED):
-        shutil.copytree(
-            ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__", *MOUNTED)
-        )
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns(*MADE, *MOUNTED))
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, copy)
     subprocess.run(
         [sys.executable, "-m", "build", "--no-isolation"], cwd=copy, check=True, capture_output=True
@@ -39,6 +38,7 @@ def test_the_wheel_holds_every_file_of_the_tree(wheel):
         for file in files
         if "__pycache__" not in folder and file not in MOUNTED
     }
+    assert "-cp311-abi3-" in wheel.name
     assert {
         name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name
     } == expected

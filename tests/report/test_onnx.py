@@ -9,7 +9,8 @@ from hypothesis import given, settings
 
 import pgmio
 from pgmio.core.errors import ImpossibleEvidenceError
-from pgmio.engines.inference.circuit import ONE, Builder
+from pgmio.engines.inference.circuit import ONE, Circuit
+from pgmio.engines.kernels.expansion import Builder
 from tests.support import strategies
 from tests.support.builders import chest_clinic, network, parity, two_classes
 from tests.support.cli import pgmio_cli
@@ -132,10 +133,10 @@ def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch)
 
 def test_a_layer_may_draw_on_several_earlier_ones(tmp_path, monkeypatch):
     builder, ones = Builder(), np.array([ONE, ONE])
-    states = builder.indicators(0, 2, 0)
+    states = builder.indicators(0, 2)
     (first,) = builder.layer(states[:1], ones[:1], np.array([1]), sums=1)
     builder.layer(np.array([first, states[1]]), ones, np.array([ONE, 2]), sums=1)
-    made = builder.finish(), np.array([1, 0.3, 0.7])
+    made = Circuit(*builder.finish()), np.array([1, 0.3, 0.7])
     monkeypatch.setattr("pgmio.converters.onnx.portable_circuit", lambda *_: made)
     model = pgmio.BayesNet({"a": [0, 1]}, {"a": [0.3, 0.7]})
     check(model, np.array([[-1], [0], [1]]), ["a"], tmp_path)

@@ -6,6 +6,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "samples"
+CASES = ROOT / "tests/cases"
 SHARED = ROOT.parent / "shared"
 
 needs_shared = pytest.mark.skipif(

@@ -8,7 +8,8 @@ import numpy as np
 from pgmio.core import events
 from pgmio.core.errors import OptionError
 from pgmio.data.dataset import Dataset
-from pgmio.engines.inference.network import families_of, junction_tree
+from pgmio.engines.inference.elimination_order import junction_tree
+from pgmio.engines.inference.factor_graph import families_of
 from pgmio.engines.learning.bn.classifier import discriminative
 from pgmio.engines.learning.bn.parameters import as_network, fit_tables
 from pgmio.engines.learning.bn.rules import required_parents, rules_for
@@ -77,6 +78,17 @@ def find_graph(data: Dataset, task: Task) -> Found:
         index = {variable.name: v for v, variable in enumerate(data.variables)}
         given = [[index[parent] for parent in task.structure.get(name, ())] for name in index]
         return _fixed(data, given, task, "the given structure")
+    if task.options.search not in ("auto", "kes"):
+        return _searched(data, task)
+    # These searches draw at random, so they see the variables in an order that no table changes.
+    names = [variable.name for variable in data.variables]
+    columns = np.array(sorted(range(len(names)), key=names.__getitem__))
+    found = _searched(data.select(sorted(names)), task)
+    parents = [sorted(columns[list(found.parents[v])].tolist()) for v in np.argsort(columns)]
+    return Found(parents, None if found.order is None else columns[found.order], found.score)
+
+
+def _searched(data: Dataset, task: Task) -> Found:
     rules = rules_for(data.variables, task.options)
     least = _fixed(data, required_parents(rules), task, "the smallest possible model")
     if task.options.search == "naive":

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmio.core import events
-from pgmio.core.arrays import Flags, Floats, Ints
+from pgmio.core.arrays import Flags, Floats, Ints, offsets
 from pgmio.data.dataset import Dataset
 from pgmio.data.partitions import Lazy, Whole
-from pgmio.engines.inference.circuit_solver import CircuitSolver
-from pgmio.engines.inference.network import Network, families_of, flat_parameters, offsets
-from pgmio.engines.inference.network_rows import NetworkRows
+from pgmio.engines.inference.factor_graph import FactorGraph, families_of, flat_parameters
 from pgmio.engines.inference.resources import Resources
+from pgmio.engines.inference.solver import Solver
 from pgmio.engines.learning.bn.search.goal import Parents
 from pgmio.engines.learning.rows import counts_of_families, merged, observed_variables
 from pgmio.engines.learning.task import Task
@@ -23,8 +22,6 @@ from pgmio.model.table import table_shape
 MOST_ITERATIONS = 200
 CONVERGED = 1e-5  # the gain for each case at which EM stops
 _HIDDEN_STARTS = 5
-
-Counter = Lazy[NetworkRows] | Lazy[CircuitSolver]
 
 
 class Tables(NamedTuple):
@@ -100,19 +97,19 @@ def _from_start(problem: _Problem, task: Task, attempt: int) -> Tables:
         jolt = rng.gamma(2.0, size=own.shape) if hidden[[*parents[v], v]].any() else 1.0
         start.append(normalised(own + jolt))
     cards = np.array([own.shape[-1] for own in counts])
-    network = Network(families_of(cards, parents), flat_parameters(start), order)
-    counter = Lazy(NetworkRows, network, resources_for(rows, task.resources))
+    network = FactorGraph(families_of(cards, parents), flat_parameters(start), order)
+    counter = Lazy(Solver, network, resources_for(rows, task.resources))
     return run_em(rows, counter, start, priors, task)
 
 
-def _expected(rows: Dataset, counter: Counter, parameters: Floats) -> tuple[float, Floats]:
+def _expected(rows: Dataset, counter: Lazy[Solver], parameters: Floats) -> tuple[float, Floats]:
     log_p, counts = counter.value.expected_counts(rows.codes, rows.weights, parameters)
     return float((np.where(log_p > -np.inf, log_p, 0) * rows.weights).sum()), counts
 
 
 def run_em(
     rows: Whole,
-    counter: Counter,
+    counter: Lazy[Solver],
     start: list[Floats],
     priors: Sequence[Floats],
     task: Task,

@@ -1,20 +1,32 @@
 """Prior knowledge about arcs, checked and turned into the rules of a search."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgmio.core import limits
 from pgmio.core.errors import OptionError
 from pgmio.core.text import listing, plural, quote, unknown
-from pgmio.engines.learning.bn.search.graph import ALLOWED, FORBIDDEN, MOST_PARENTS, REQUIRED, Rules
 from pgmio.engines.learning.options import CLASSIFIER_SEARCHES, Arc, LearnOptions
 from pgmio.model import Variable
 from pgmio.model.checks import Faults
 from pgmio.model.table import table_shape
 
+FORBIDDEN, ALLOWED, REQUIRED = range(3)
+MOST_PARENTS = 40
+
 _MOST_PARENTS_BY_SEARCH = {"tree": 1, "naive": 1, "tan": 2}
 _HGC_PARENTS = 2  # the class, and one attribute
+
+
+class Rules(NamedTuple):
+    """arcs: child x parent; FORBIDDEN, ALLOWED or REQUIRED. most_cells: of one table."""
+
+    arcs: NDArray[np.int8]
+    most_parents: int
+    most_cells: float
 
 
 def rules_for(variables: Sequence[Variable], options: LearnOptions) -> Rules:

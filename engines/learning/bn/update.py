@@ -8,9 +8,8 @@ from pgmio.core.errors import OptionError
 from pgmio.core.text import listing, number_text, plural
 from pgmio.data.dataset import Dataset
 from pgmio.data.partitions import Lazy
-from pgmio.engines.inference import effective_size
-from pgmio.engines.inference.network import Network
-from pgmio.engines.inference.network_rows import NetworkRows
+from pgmio.engines.inference import effective_size, solver_for
+from pgmio.engines.inference.solver import Solver
 from pgmio.engines.learning.bn.parameters import normalised, resources_for, run_em
 from pgmio.engines.learning.rows import merged, observed_variables
 from pgmio.engines.learning.task import Fit, Task
@@ -38,7 +37,7 @@ def update(data: Dataset, task: Task) -> Fit:
     priors = [
         p * (old + smoothing * p.shape[-1])[..., None] for p, old in zip(start, cases, strict=True)
     ]
-    counter = Lazy(NetworkRows, Network.of(model), resources_for(rows, task.resources))
+    counter = Lazy(solver_for, model, resources_for(rows, task.resources))
     (impossible,) = rows.parts.sum(_impossible_cases, rows.parts.kept(counter))
     if impossible:
         message = f"the model gives {plural(round(impossible), 'row')} probability 0"
@@ -58,7 +57,7 @@ def update(data: Dataset, task: Task) -> Fit:
     return Fit(model.replace(tables=tables, counts=counts), report)
 
 
-def _impossible_cases(rows: Dataset, counter: Lazy[NetworkRows]) -> tuple[float]:
+def _impossible_cases(rows: Dataset, counter: Lazy[Solver]) -> tuple[float]:
     return (float(rows.weights[counter.value.log_prob(rows.codes) == -np.inf].sum()),)
 
 

@@ -10,30 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmio.core.arrays import Floats, Ints
-from pgmio.core.jit import kernel
+from pgmio.core.arrays import Floats, Ints, offsets
 from pgmio.core.machine import in_parallel
 from pgmio.data.dataset import Dataset
 from pgmio.data.partitions import Partitions
-from pgmio.engines.inference.arithmetic import (
-    exp_of,
-    larger,
-    largest_lane,
-    lift,
-    load,
-    plus,
-    store,
-    times,
-    to_float,
-)
-from pgmio.engines.inference.network import offsets
-from pgmio.engines.inference.numbers import LANES, Numbers, allocate
+from pgmio.engines.inference.backend import LANES
+from pgmio.engines.kernels import mixture as kernels
 from pgmio.engines.learning.bn.parameters import CONVERGED, MOST_ITERATIONS, normalised
 from pgmio.engines.learning.rows import merged, sparse_rows, state_totals
 from pgmio.engines.learning.task import Task
 
 _TINY = 1e-300
-_NEGLIGIBLE = 1e-12  # a row's share in sixteen components that is not worth counting
+_CACHE_LINE = 8  # floats
 _CHUNK_WORK, _MOST_CHUNKS = 20_000_000, 8
 _ROUND_TRIP_WORK = 3e7  # an iteration that is quicker than this is not worth sending to workers
 
@@ -49,6 +37,7 @@ class Expectation(NamedTuple):
     """entropy: of the rows' components, summed. sizes, counts: shaped like a mixture's fields.
 
     log_p: for each row; empty if the rows are on a cluster.
+    log_prior: for a smoothing of 1.
     """
 
     log_p: Floats
@@ -56,6 +45,7 @@ class Expectation(NamedTuple):
     entropy: float
     sizes: Floats
     counts: Floats
+    log_prior: float
 
 
 class Run(NamedTuple):
@@ -74,9 +64,11 @@ class MixtureRows:
     """A table's distinct rows. Each state has a column, then each variable's empty cell.
 
     share: how much of the table these rows are. `em` fits all of it, even from a sample.
+    negligible: how much less likely than a row's best component one may be and still count.
     """
 
-    def __init__(self, data: Dataset, merge: bool = True) -> None:
+    def __init__(self, data: Dataset, merge: bool = True, negligible: float = 1e-15) -> None:
+        self._negligible = negligible
         self._elsewhere = data.elsewhere
         self.share = len(data) / data.elsewhere.rows if data.elsewhere else 1.0
         self.data = data = merged(data) if merge else data
@@ -109,7 +101,9 @@ class MixtureRows:
     def _expect_of_all(self, mixture: Mixture, threads: int) -> Expectation:
         far = self.share < 1 or self.work(len(mixture.weights)) > _ROUND_TRIP_WORK
         if far and (parts := self._partitions) is not None:
-            return Expectation(np.empty(0), *parts.sum(_sums, mixture, parts.threads(threads)))
+            fit, entropy, sizes, counts = parts.sum(_sums, mixture, parts.threads(threads))
+            log_prior = np.log(np.maximum(mixture.p, _TINY)).sum()
+            return Expectation(np.empty(0), fit, entropy, sizes, counts, log_prior)
         return self.expect(mixture, threads)
 
     def work(self, components: int) -> float:
@@ -117,33 +111,25 @@ class MixtureRows:
         rows, lanes = len(self.data), -(-components // LANES) * LANES
         return (0.2 * len(self.rows.columns) + 1.5 * rows + 25 * len(self.totals)) * lanes + 1e5
 
-    def normalised(self, weights: Floats) -> Floats:
-        """`weights` (states x components), made to sum to 1 for each variable."""
-        weights = np.maximum(weights, _TINY)
-        return weights / np.add.reduceat(weights, self.state_at[:-1]).repeat(self.cards, axis=0)
+    def normalised(self, weights: Floats, added: float = 0.0) -> Floats:
+        """`weights` plus `added` (states x components), made to sum to 1 for each variable."""
+        p = np.empty(weights.shape)
+        kernels.normalise(np.ascontiguousarray(weights), added, self.state_at, p)
+        return p
 
     def expect(self, mixture: Mixture, threads: int, counting: bool = True) -> Expectation:
         size, states, rows = len(mixture.weights), len(self.totals), len(self.data)
-        blocks, log_p = -(-size // LANES), np.log(np.maximum(mixture.p, _TINY))
-        usual = log_p[self.commonest]
-        numbers, table = _lanes(states + len(usual) + 1, blocks)
-        table[:states, :size], table[states:-1, :size] = (
-            log_p - usual.repeat(self.cards, axis=0),
-            -usual,
-        )
-        table[-1], table[-1, :size] = (
-            -1e30,
-            np.log(np.maximum(mixture.weights, _TINY)) + usual.sum(axis=0),
-        )
+        log_p = np.log(np.maximum(mixture.p, _TINY, order="C"))
+        table = _lanes(-(-size // LANES), states + len(self.cards) + 1)
+        log_weights = np.log(np.maximum(mixture.weights, _TINY))
+        kernels.set_effects(log_p, log_weights, self.state_at, self.commonest, table)
         row_log_p = np.empty(rows)
 
         def work(part: slice) -> tuple[float, Floats]:
-            sums, as_floats = _lanes(len(table) * counting, blocks)
+            sums = _lanes(len(table) * counting, table.shape[1])
             start, weights = self.rows.start[part.start : part.stop + 1], self.data.weights[part]
-            scores = allocate(blocks, LANES)
-            return _expect(
-                start, self.rows.columns, weights, numbers, scores, row_log_p[part], sums
-            ), as_floats
+            rows = start, self.rows.columns, weights
+            return kernels.expect(*rows, table, self._negligible, row_log_p[part], sums), sums
 
         chunks = min(
             2 ** int(math.log2(1 + self.work(size) / _CHUNK_WORK * 8)),
@@ -152,15 +138,14 @@ class MixtureRows:
         ends = np.linspace(0, rows, chunks + 1).astype(int).tolist()
         entropies, parts = zip(*in_parallel(work, map(slice, ends, ends[1:]), threads), strict=True)
         log_likelihood = float((row_log_p * self.data.weights).sum())
-        if not counting:
-            return Expectation(row_log_p, log_likelihood, sum(entropies), np.empty(0), np.empty(0))
-        sums = sum(parts[1:], parts[0])[:, :size]
-        counts, others = sums[:states], np.add.reduceat(sums[:states], self.state_at[:-1])
-        counts[self.commonest] = np.maximum(sums[-1] - sums[states:-1] - others, 0)
-        return Expectation(row_log_p, log_likelihood, sum(entropies), sums[-1], counts)
+        counts, sizes = np.empty((states * counting, size)), np.empty(size * counting)
+        kernels.collect_counts(
+            sum(parts[1:], parts[0]), self.state_at, self.commonest, counts, sizes
+        )
+        return Expectation(row_log_p, log_likelihood, sum(entropies), sizes, counts, log_p.sum())
 
     def maximise(self, expected: Expectation, smoothing: float) -> Mixture:
-        return Mixture(normalised(expected.sizes), self.normalised(expected.counts + smoothing))
+        return Mixture(normalised(expected.sizes), self.normalised(expected.counts, smoothing))
 
     def em(
         self,
@@ -169,69 +154,30 @@ class MixtureRows:
         task: Task,
         iterations: int = MOST_ITERATIONS,
         converged: float = CONVERGED,
+        expected: Expectation | None = None,
     ) -> Run:
-        """At least one iteration, so that the result is fitted and smoothed."""
+        """At least one iteration, so that the result is fitted and smoothed.
+
+        expected: what `mixture` expects, if that is known.
+        """
         objectives: list[float] = []
         while True:
-            expected = self._expect_of_all(mixture, task.resources.threads)
-            log_prior = smoothing * np.log(np.maximum(mixture.p, _TINY)).sum()
-            objectives.append(expected.log_likelihood + float(log_prior))
+            expected = expected or self._expect_of_all(mixture, task.resources.threads)
+            objectives.append(expected.log_likelihood + smoothing * float(expected.log_prior))
             if len(objectives) > 1:
                 settled = objectives[-1] - objectives[-2] < converged * self.cases
                 if settled or len(objectives) > iterations or task.clock.is_up():
                     return Run(mixture, expected, objectives)
-            mixture = self.maximise(expected, smoothing)
+            mixture, expected = self.maximise(expected, smoothing), None
 
 
 def _sums(rows: MixtureRows, mixture: Mixture, threads: int) -> tuple[Any, ...]:
-    return rows.expect(mixture, threads)[1:]
+    return rows.expect(mixture, threads)[1:-1]
 
 
-def _lanes(rows: int, blocks: int) -> tuple[Numbers, Floats]:
-    """Zeros, as numbers for a kernel and as the same memory in rows of floats."""
-    numbers = allocate(rows * blocks, LANES)
-    floats = numbers.view(np.float64).reshape(rows, blocks * LANES)
-    floats[:] = 0
-    return numbers, floats
-
-
-@kernel
-def _expect(
-    start: Ints,
-    columns: Ints,
-    weights: Floats,
-    table: Numbers,
-    scores: Numbers,
-    log_p: Floats,
-    sums: Numbers,
-) -> float:
-    """`table` has, for each column, how it changes each component's log-probability; and last,
-    the log-probability of a row of commonest states. `sums` is laid out alike, or is empty.
-    """
-    blocks, entropy = len(scores), 0.0
-    last = len(table) - blocks
-    for row in range(len(weights)):
-        first, end, top = np.uint64(start[row]), np.uint64(start[row + 1]), lift(table, -np.inf)
-        for b in range(blocks):
-            score = load(table, last + b)
-            for k in range(first, end):
-                score = plus(score, load(table, columns[k] * blocks + b))
-            store(scores, b, score)
-            top = larger(top, score)
-        peak, whole, moment = largest_lane(top), lift(table, 0.0), lift(table, 0.0)
-        for b in range(blocks):
-            below = plus(load(scores, b), lift(table, -peak))
-            share = exp_of(below)
-            store(scores, b, share)
-            whole, moment = plus(whole, share), plus(moment, times(share, below))
-        total = to_float(whole)
-        log_p[row] = peak + math.log(total)
-        entropy += weights[row] * (log_p[row] - peak - to_float(moment) / total)
-        for b in range(blocks if len(sums) else 0):
-            if to_float(load(scores, b)) > _NEGLIGIBLE:
-                share = times(load(scores, b), lift(table, weights[row] / total))
-                store(sums, last + b, plus(load(sums, last + b), share))
-                for k in range(first, end):
-                    at = columns[k] * blocks + b
-                    store(sums, at, plus(load(sums, at), share))
-    return entropy
+def _lanes(blocks: int, columns: int) -> Floats:
+    """Zeros, blocks x columns x lanes, aligned to the cache's lines."""
+    size = blocks * columns * LANES
+    zeros = np.zeros(size + _CACHE_LINE)
+    skip = -(zeros.ctypes.data // zeros.itemsize) % _CACHE_LINE
+    return zeros[skip : skip + size].reshape(blocks, columns, LANES)

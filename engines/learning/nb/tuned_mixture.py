@@ -21,11 +21,12 @@ from pgmio.model import LatentClass
 
 _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _STRIDE, _MOST_STRIDES, _PATIENCE = 4, 25, 2  # EM is judged after each stride of iterations
-_GROWTH = 1.6
+_GROWTH, _AVERAGING_STEPS = 1.6, 2
 _MOST_CELLS = 1_000_000  # a larger document is slow to open, for next to no gain
 _MOST_ITERATION_WORK = 6e7
 _AVERAGING_WORK, _MOST_AVERAGED = 2e10, 12
 _REFIT_ITERATIONS = 6
+_NEGLIGIBLE = 1e-4  # while tuning, EM is sparse (Neal and Hinton 1998); held-out scores are exact
 
 
 class Tuned(NamedTuple):
@@ -47,7 +48,7 @@ class Tuned(NamedTuple):
 
 class _Trials:
     def __init__(self, train: Dataset, judge: Judge) -> None:
-        self.rows, self.judge = MixtureRows(train), judge
+        self.rows, self.judge = MixtureRows(train, negligible=_NEGLIGIBLE), judge
         self._held_out = MixtureRows(judge.rows, merge=False)
 
     def most(self, task: Task) -> int:
@@ -56,9 +57,11 @@ class _Trials:
     def stopped_early(
         self, mixture: Mixture, smoothing: float, task: Task, strides: int = _MOST_STRIDES
     ) -> Tuned:
-        best, failures = None, 0
+        best, failures, expected = None, 0, None
         for _ in range(strides):
-            mixture = self.rows.em(mixture, smoothing, task, _STRIDE).mixture
+            mixture, expected, _ = self.rows.em(
+                mixture, smoothing, task, _STRIDE, expected=expected
+            )
             log_p = self._held_out.expect(mixture, task.resources.threads, counting=False).log_p
             new = Tuned([mixture], [log_p], smoothing, self.judge.of_log_probs(log_p))
             gain = math.inf if best is None else new.verdict.mean - best.verdict.mean
@@ -82,11 +85,12 @@ class _Trials:
         return best
 
 
-def best_size(train: Dataset, judge: Judge, task: Task) -> Tuned:
+def best_size(train: Dataset, judge: Judge, task: Task, rival: float) -> Tuned:
+    """Growth stops early once its gains show that it cannot come near the `rival` score."""
     trials = _Trials(train, judge)
     rows, most = trials.rows, min(trials.most(task), len(trials.rows.data))
     best = last = trials.stopped_early(moves.single(rows), 0.1, task, strides=1)
-    size, failures = 1, 0
+    size, failures, scores = 1, 0, [best.verdict.mean]
     while size < most and failures <= _PATIENCE and not task.clock.is_up():
         size = min(math.ceil(size * _GROWTH), most)
         if rows.work(size) > _MOST_ITERATION_WORK and size > 16:
@@ -95,7 +99,12 @@ def best_size(train: Dataset, judge: Judge, task: Task) -> Tuned:
         starts = [moves.fresh(rows, size, rng), moves.split(rows, last.mixtures[0], size, rng)]
         fits = [trials.stopped_early(start, last.smoothing, task) for start in starts]
         last = trials.with_best_smoothing(max(fits, key=lambda fit: fit.verdict.mean), task)
+        scores.append(last.verdict.mean)
         best, failures = (last, 0) if last.verdict.beats(best.verdict) else (best, failures + 1)
+        # The steps that are left, and averaging, are each taken to gain what the best of late did.
+        steps_left = math.log(most / size, _GROWTH) + _AVERAGING_STEPS
+        if len(scores) > 5 and max(scores) + steps_left * np.diff(scores[-4:]).max() < rival:
+            break
     return best
 
 

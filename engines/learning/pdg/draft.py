@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmio.core.arrays import Flags, Floats, Ints, sums_by
-from pgmio.engines.learning.bn.parameters import log_likelihood_of, normalised
-from pgmio.engines.learning.pdg import kernels
+from pgmio.core.arrays import Floats, Ints, sums_by
+from pgmio.engines.kernels import decision_graph as kernels
+from pgmio.engines.kernels.decision_graph import cluster, worth
+from pgmio.engines.learning.bn.parameters import normalised
 
-MOST_CLUSTERED = 256  # lighter edges than these join the nearest cluster afterwards
 _LEAST_ROWS = 5  # for an edge to start a node of its own in a split
 _LOOKAHEAD = 3
 
@@ -61,22 +61,24 @@ class Draft:
 
     def edges(self, v: int) -> Ints:
         parent = self.forest.parents[v]
+        if parent < 0:
+            return self.reached[v]
         return np.asarray(self.reached[parent] * self.cards[parent] + self.codes[parent])
 
     def tally(self, v: int, groups: Ints, count: int) -> Floats:
         """The weight of each of v's states in each group of rows."""
-        cells = sums_by(groups * self.cards[v] + self.codes[v], self.weights, count * self.cards[v])
-        return cells.reshape(count, -1)
+        cells: Floats = kernels.tally(groups, self.codes[v], self.weights, (count, self.cards[v]))
+        return cells
 
     def counts(self, v: int) -> Floats:
         return self.tally(v, self.reached[v], self.sizes[v])
 
     def score(self) -> float:
-        total = sum(log_likelihood_of(self.counts(v)) for v in range(len(self.sizes)))
-        for v in self.inner:
-            used = np.bincount(self.edges(v), minlength=len(self.successors[v])) > 0
-            total += self.prices.wiring * log_likelihood_of(sums_by(self.successors[v], used))
-        return total - float((self.prices.node * self.sizes).sum())
+        total = 0.0
+        for v, (successors, cost) in enumerate(zip(self.successors, self.prices.node, strict=True)):
+            counts = self.tally(v, self.edges(v), len(successors))
+            total += worth(counts, successors, cost, self.prices.wiring)
+        return total
 
     def effective_size(self) -> int:
         each = zip(self.sizes, self.cards, self.children, strict=True)
@@ -88,14 +90,10 @@ class Draft:
         Nodes that no row reaches go, and an edge that no row uses leads to the fullest node.
         """
         edges = self.edges(v)
-        weights = np.bincount(edges, self.weights, len(labels))
-        used = np.flatnonzero(weights)
-        _, first, nodes = np.unique(labels[used], return_index=True, return_inverse=True)
-        self.successors[v] = np.full(len(labels), np.bincount(nodes, weights[used]).argmax())
-        self.successors[v][used] = nodes
+        self.successors[v], first = kernels.renumber(edges, self.weights, labels)
         for child in self.children[v]:
             self.successors[child] = (
-                self.successors[child].reshape(-1, self.cards[v])[models[used[first]]].ravel()
+                self.successors[child].reshape(-1, self.cards[v])[models[first]].ravel()
             )
         self.sizes[v], self.reached[v] = len(first), self.successors[v].astype(np.int32)[edges]
 
@@ -128,7 +126,7 @@ class Draft:
 
     def _kinds(self, v: int) -> Ints:
         """For each node, a number that it shares with the nodes that have the same successors."""
-        if not self.children[v]:
+        if not self.children[v] or self.sizes[v] == 1:
             return np.zeros(self.sizes[v], np.int64)
         onward = np.hstack(
             [self.successors[c].reshape(self.sizes[v], -1) for c in self.children[v]]
@@ -182,72 +180,10 @@ class Draft:
             totals += self.prices.wiring * np.log(
                 normalised(sums_by(old, used, self.sizes[v]) + 1e-9)
             )
-            self.successors[v] = best_nodes(totals, used, self.prices.node[v])
+            self.successors[v] = kernels.best_nodes(totals, used * 1.0, self.prices.node[v])
             following = np.ascontiguousarray(self.successors[v].reshape(-1, self.cards[parent]).T)
             kernels.pass_up(fits.pop(v), following, self.codes[parent], fit_of(parent))
             if self.forest.parents[parent] < 0:
                 del fits[parent]  # a root has no choice to make
         for v in self.inner:
             self.rewire(v, self.successors[v], self.successors[v])
-
-
-def best_nodes(totals: Floats, used: Flags, cost: float) -> Ints:
-    """Each edge's best node (`totals` is edges x nodes), once nodes that do not pay have gone."""
-    chosen: Ints = totals.argmax(axis=1)
-    load = np.bincount(chosen, used, totals.shape[1])
-    alive = load > 0
-    for node in np.argsort(load, kind="stable")[np.count_nonzero(~alive) : -1].tolist():
-        own, alive[node] = np.flatnonzero((chosen == node) & used), False
-        others = np.where(alive, totals[own], -np.inf)
-        alive[node] = (totals[own, node] - others.max(axis=1)).sum() >= cost
-        if not alive[node]:
-            chosen[own] = others.argmax(axis=1)
-    return chosen
-
-
-def worth(counts: Floats, labels: Ints, cost: float, wiring: float) -> float:
-    """What one variable adds to the score if edges with these `counts` share nodes by `labels`."""
-    used = counts.sum(axis=1) > 0
-    nodes = np.zeros((labels.max() + 1, counts.shape[1]))
-    np.add.at(nodes, labels, counts)
-    edges = sums_by(labels, used)
-    return (
-        log_likelihood_of(nodes)
-        + wiring * log_likelihood_of(edges)
-        - cost * int(np.count_nonzero(edges))
-    )
-
-
-def cluster(
-    counts: Floats,
-    edges: Floats,
-    kinds: Ints,
-    variables: int,
-    cost: float,
-    wiring: float,
-    most: int = MOST_CLUSTERED,
-    least: float = 0,
-) -> Ints:
-    """A label for each group of rows. Only groups of one kind share one. See `agglomerate`.
-
-    A group of under `least` rows starts no cluster, unless it is the largest of its kind.
-    """
-    weights = counts.sum(axis=1) / variables
-    by_weight = np.argsort(-weights, kind="stable")
-    starts = (
-        (weights[by_weight] > 0)
-        & (weights[by_weight] >= least)
-        & (np.arange(len(kinds)) < MOST_CLUSTERED)
-    )
-    starts[np.unique(kinds[by_weight], return_index=True)[1]] = True
-    heavy, light = by_weight[starts], by_weight[~starts]
-    table, found = np.zeros((len(heavy) + 1, counts.shape[1] + 1)), np.empty(len(heavy), np.int64)
-    table[:-1, :-1], table[:-1, -1] = counts[heavy], edges[heavy]
-    kernels.agglomerate(table, kinds[heavy], variables, float(cost), wiring, most, found)
-    labels, clusters = np.empty(len(kinds), np.int64), np.unique(found)
-    labels[heavy] = heavy[found]
-    fits = np.einsum("gs,cs->gc", counts[light], np.log(normalised(table[clusters, :-1] + 0.5)))
-    fits += wiring * np.log(table[clusters, -1] + 1e-9)
-    fits[kinds[light, None] != kinds[heavy[clusters]]] = -np.inf
-    labels[light] = heavy[clusters[fits.argmax(axis=1)]]
-    return labels

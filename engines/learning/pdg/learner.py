@@ -9,11 +9,12 @@ from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.data.dataset import Dataset
 from pgmio.data.partitions import Lazy
-from pgmio.engines.inference import full_circuit
+from pgmio.engines.inference import solver_for
+from pgmio.engines.kernels.decision_graph import MOST_CLUSTERED
 from pgmio.engines.learning.bn.parameters import normalised, resources_for, run_em
 from pgmio.engines.learning.completion import with_completions
 from pgmio.engines.learning.options import penalty_of
-from pgmio.engines.learning.pdg.draft import MOST_CLUSTERED, Draft, Forest, Prices
+from pgmio.engines.learning.pdg.draft import Draft, Forest, Prices
 from pgmio.engines.learning.pdg.forests import forests_from, given_forest
 from pgmio.engines.learning.rows import merged
 from pgmio.engines.learning.task import Fit, Task
@@ -154,6 +155,6 @@ def fitted(
     tables = [normalised(own + prior) for own, prior in zip(counts, priors, strict=True)]
     if not data.whole.complete:
         rows = data.whole.derived(merged)
-        counter = Lazy(full_circuit, model_with(tables), resources_for(rows, task.resources))
+        counter = Lazy(solver_for, model_with(tables), resources_for(rows, task.resources))
         tables = run_em(rows, counter, tables, priors, task).p
     return model_with(tables)

@@ -4,7 +4,6 @@
 ordinary cells, and hands the others to it.
 """
 
-import sys
 from functools import cached_property
 from typing import Any
 
@@ -13,15 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pgmio.core import jit
 from pgmio.core.arrays import Ints
 from pgmio.data.arrays import as_text, distinct, is_text, presence, raw_values
 from pgmio.data.dataset import UNOBSERVED
 from pgmio.data.encoding.matching import NO_STATE, StateFinder, bin_of
+from pgmio.engines.kernels.text import TextDictionary
 
 _MOST_IN_TABLE = 4096
-_ROWS_FOR_KERNEL = 500
-_ROWS_FOR_NUMBA = 100_000  # worth starting numba for
 _NUMPY_TYPES = {
     pa.from_numpy_dtype(np.dtype(code)): np.dtype(code)
     for code in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")
@@ -52,7 +49,7 @@ class ColumnCoder:
         self.finder = finder
         self._dictionary: tuple[pa.Array, str, _Table] | None = None
         self._wholes: tuple[int, int, _Table] | None = None
-        self._spellings: dict[str, dict[str, int]] = {}  # by decimal mark
+        self._texts: dict[str, tuple[TextDictionary, Ints]] = {}  # by decimal mark
 
     def code(self, array: pa.Array, decimal: str, out: Ints) -> None:
         kind = array.type
@@ -145,31 +142,18 @@ class ColumnCoder:
     def _from_text(self, array: pa.Array, decimal: str, out: Ints) -> bool | None:
         if self.finder.by_cuts_alone and array[0].as_py() not in self.finder.variable.states:
             return self._from_written_numbers(array, out) if decimal == "." else None
-        least = _ROWS_FOR_KERNEL if jit.is_loaded() else _ROWS_FOR_NUMBA
-        states = self.finder.variable.states
-        if len(states) > min(_MOST_IN_TABLE, len(array) / 20):
-            return None
-        if len(array) < least or sys.byteorder != "little":
-            return None
-        if decimal not in self._spellings:
-            self._spellings[decimal] = {x: self.finder.code(x, decimal) for x in ("", *states)}
-        spellings = self._spellings[decimal]
-        if not self._among(spellings, array, out):
-            return False
-        # The likes of "NA" and "1.0" tend to fill a column, so learn them and start again.
-        at = np.flatnonzero(out == NO_STATE)
-        if len(at) < len(out) / 20 or len(spellings) > len(states) + 32:
-            return True
-        for text in sorted({array[int(row)].as_py() for row in at[:: 1 + len(at) // 64]}):
-            spellings[text] = self.finder.code(text, decimal)
-        return self._among(spellings, array, out)
-
-    def _among(self, spellings: dict[str, int], array: pa.Array, out: Ints) -> bool:
-        from pgmio.data.encoding.text_lookup import lookup_for
-
-        lookup_for(tuple(spellings.items())).find(array, out)
-        if array.null_count:
-            self._blank(out, presence(array))
+        if pa.types.is_string_view(array.type):
+            array = array.cast(pa.large_string())
+        if decimal not in self._texts or len(self._texts[decimal][0]) > _MOST_IN_TABLE:
+            self._texts[decimal] = TextDictionary(), np.empty(0, out.dtype)
+        texts, codes = self._texts[decimal]
+        is_large = pa.types.is_large_string(array.type)
+        numbers = texts.encode(array.buffers(), array.offset, len(array), is_large)
+        if len(texts) > len(codes):
+            new = [self.finder.code(text, decimal) for text in texts.texts(len(codes))]
+            codes = np.append(codes, np.array(new, out.dtype))
+            self._texts[decimal] = texts, codes
+        codes.take(numbers, out=out, mode="wrap")
         return bool(out.min() == NO_STATE)
 
     def _from_written_numbers(self, array: pa.Array, out: Ints) -> bool | None:

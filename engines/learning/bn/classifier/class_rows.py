@@ -11,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmio.core.arrays import Flags, Floats, Ints, sums_by
-from pgmio.data.dataset import UNOBSERVED, Dataset, code_type
-from pgmio.engines.inference.network import Families, Network, families_of
-from pgmio.engines.inference.network_rows import NetworkRows
-from pgmio.engines.inference.plan import KEPT, UNASKED
+from pgmio.data.dataset import UNOBSERVED, Dataset
+from pgmio.engines.inference.factor_graph import FactorGraph, Families, families_of
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.inference.row_plans import RowPlans
-from pgmio.engines.learning.bn.classifier import class_kernels as kernels
+from pgmio.engines.inference.solver import Solver
+from pgmio.engines.kernels import classifier as kernels
+from pgmio.engines.kernels.counting import add_hashes
 from pgmio.engines.learning.bn.search.goal import Parents
 
 _MOST_ROWS_WRITTEN_OUT, _MOST_CELLS_WRITTEN_OUT = 5e6, 1e8
@@ -60,7 +59,7 @@ class Layout(NamedTuple):
 
     def tables(self, flat: Floats) -> list[Floats]:
         """Each with an axis for each parent, then one for its variable."""
-        cards, start, members, table_at, _ = self.families
+        cards, start, members, table_at = self.families
         shapes = np.split(cards[members], start[1:-1])
         parts = np.split(flat, table_at[:-1])[1:]
         return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
@@ -99,7 +98,7 @@ class ClassRows:
         if len(self.open):
             data = data.take(order[~is_open[order]])
             order = np.arange(len(data))
-        cells = np.empty(data.codes.shape[::-1], code_type(len(layout.row_of)))
+        cells = np.empty(data.codes.shape[::-1], np.int32)
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
         kernels.find_cells(data.codes, layout.families, layout.target, places, cells)
@@ -118,16 +117,12 @@ class ClassRows:
         """What counting adds to each cell for these open rows, if they have these weights."""
         if not len(weights):
             return np.zeros(len(self.layout.row_of))
-        plans = RowPlans(self.layout.families, self._guide, self._resources)
-        roles = np.full(len(self.layout.strides), UNASKED, np.int8)
-        return plans.run(self.open.codes[:, part], roles, weights)[1]
+        codes = self.open.codes[:, part]
+        return self._solver.expected_counts(codes, weights, self._guide, every_table=False)[1]
 
     def open_posteriors(self, parameters: Floats, part: slice = slice(None)) -> Floats:
         """Rows x classes."""
-        plans = RowPlans(self.layout.families, parameters, self._resources)
-        roles = np.full(len(self.layout.strides), UNASKED, np.int8)
-        roles[self.layout.target] = KEPT
-        return plans.run(self._without_class[:, part], roles)[0].answers
+        return self._solver.predict(self.open.codes[:, part], self.layout.target, parameters)
 
     def errors(self, log_p: Floats) -> float:
         """The weight of the rows that are classified wrongly."""
@@ -144,18 +139,20 @@ class ClassRows:
         if len(self.open):
             weights, parameters = self.open.weights, np.exp(log_p)
             for sign, codes in ((1, self.open.codes), (-1, self._without_class)):
-                of_rows, counts = self._network.expected_counts(codes, weights, parameters)
+                of_rows, counts = self._solver.expected_counts(codes, weights, parameters)
                 value += sign * float((of_rows * weights).sum())
                 excess += sign * counts
         return value, excess
 
     def _fit_of_cases(self, log_p: Floats, excess: Floats) -> tuple[float, float]:
         layout = self.layout
-        return kernels.class_fit(*self.cases, layout.classes, layout.strides, log_p, excess)
+        return kernels.conditional_likelihood(
+            *self.cases, layout.classes, layout.strides, log_p, excess
+        )
 
     @cached_property
-    def _network(self) -> NetworkRows:
-        return NetworkRows(Network(self.layout.families, self._guide), self._resources)
+    def _solver(self) -> Solver:
+        return Solver(FactorGraph(self.layout.families, self._guide), self._resources)
 
 
 def written_out(data: Dataset) -> Dataset:
@@ -172,5 +169,5 @@ def order_by_content(data: Dataset) -> Ints:
     """An order that depends on what the rows hold, and not on where they stand in the table."""
     factors = np.random.default_rng(0).integers(2**64, size=len(data.variables), dtype=np.uint64)
     hashes = data.weights.view(np.uint64).copy()
-    kernels.add_hashes(data.codes, factors, hashes)
+    add_hashes(data.codes, factors, hashes)
     return np.argsort(hashes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pgmio.core.arrays import Floats, sums_by
 from pgmio.data.dataset import Dataset
-from pgmio.engines.learning.bn.classifier import class_kernels as kernels
+from pgmio.engines.kernels import classifier as kernels
 from pgmio.engines.learning.bn.classifier.class_rows import (
     ClassRows,
     Layout,

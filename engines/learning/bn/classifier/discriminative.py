@@ -8,7 +8,7 @@ import numpy as np
 from pgmio.core import events
 from pgmio.core.arrays import Floats
 from pgmio.data.dataset import Dataset
-from pgmio.engines.inference.network import flat_parameters
+from pgmio.engines.inference.factor_graph import flat_parameters
 from pgmio.engines.learning.bn.classifier import dfe, elr
 from pgmio.engines.learning.bn.classifier.class_rows import ClassRows, Layout
 from pgmio.engines.learning.bn.parameters import Tables, fit_tables, normalised

@@ -14,12 +14,12 @@ import numpy as np
 
 from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
-from pgmio.engines.inference.network import families_of, junction_tree
+from pgmio.engines.inference.elimination_order import greedy_tree, junction_tree
+from pgmio.engines.inference.factor_graph import families_of
+from pgmio.engines.kernels.scores import FamilyScorer
 from pgmio.engines.learning.bn.equivalence import Pdag, cpdag, extension
-from pgmio.engines.learning.bn.search.climb import TOLERANCE
-from pgmio.engines.learning.bn.search.goal import Found, Goal, Parents, quick_tree
-from pgmio.engines.learning.bn.search.graph import FORBIDDEN, REQUIRED, Rules
-from pgmio.engines.learning.bn.search.scores import family_score
+from pgmio.engines.learning.bn.rules import FORBIDDEN, REQUIRED, Rules
+from pgmio.engines.learning.bn.search.goal import Found, Goal, Parents
 from pgmio.engines.learning.task import Clock
 
 _SHORTLIST = 20
@@ -38,7 +38,7 @@ class Move(NamedTuple):
     turned: frozenset[int]
 
 
-def neighbours(pdag: Pdag[int], gains: Gains, least: float = TOLERANCE) -> Iterator[Move]:
+def neighbours(pdag: Pdag[int], gains: Gains, least: float = 1e-6) -> Iterator[Move]:
     """Every valid move that gains more than `least`. `gains(y, parents)` has one for each x."""
     adjacent = pdag.adjacency()
     for y, around in pdag.neighbours.items():
@@ -100,13 +100,19 @@ def apply(pdag: Pdag[int], move: Move) -> dict[int, set[int]]:
 
 def kes(goal: Goal, start: Parents, greediness: float, seed: int, clock: Clock) -> Found:
     """`start` must keep the rules and fit the budget."""
-    scorer, rng, cards = goal.scorer, np.random.default_rng(seed), goal.scorer.cards
+    scorer, rng, cards = FamilyScorer(goal.scorer), np.random.default_rng(seed), goal.scorer.cards
+    tolerance = goal.scorer.tolerance
 
     @lru_cache(_CACHED_GAINS // len(cards))
     def gains(y: int, parents: frozenset[int]) -> Floats:
-        found = np.empty(len(cards))
-        family_score(scorer, y, np.array(sorted(parents), np.int64), found)
+        found: Floats = scorer.gains(y, parents)
         return found
+
+    family_score = lru_cache(4 * len(cards))(scorer.score)
+
+    def objective(parents: Parents, size: float) -> float:
+        scores = (family_score(v, frozenset(own)) for v, own in enumerate(parents))
+        return math.fsum(scores) - goal.price * size
 
     bounded = goal.price > 0 or goal.budget < np.inf
     tree = junction_tree(families_of(cards, start))
@@ -124,26 +130,32 @@ def kes(goal: Goal, start: Parents, greediness: float, seed: int, clock: Clock) 
                 tree = junction_tree(families_of(cards, after), order)
                 if goal.price or tree.cells > min(goal.budget, 2 * size):
                     tree = min(
-                        tree, quick_tree(cards, after, bound=tree.cells), key=lambda t: t.cells
+                        tree,
+                        greedy_tree(families_of(cards, after), bound=tree.cells),
+                        key=lambda t: t.cells,
                     )
                 gain = move.gain - goal.price * (tree.cells - size)
-                if tree.cells <= goal.budget and gain > TOLERANCE:
+                if tree.cells <= goal.budget and gain > tolerance:
                     yield gain, after, tree.cells, tree.order
 
+    def in_time(moves: Iterable[Move]) -> Iterator[Move]:
+        return takewhile(lambda _: not clock.is_up(), moves)
+
+    score = objective(parents, size)
     while not clock.is_up():
         events.progress("Searching among equivalence classes")
         pdag = cpdag(dict(enumerate(parents)))
-        ranked = _in_turn(list(neighbours(pdag, gains)), greediness, rng)
-        moves = takewhile(lambda _: not clock.is_up(), ranked)
+        ranked = _in_turn(list(in_time(neighbours(pdag, gains, tolerance))), greediness, rng)
+        moves = in_time(ranked)
         shortlist = list(islice(feasible(pdag, moves), _SHORTLIST if goal.price else 1))
         if not shortlist:
             break
-        _, parents, size, order = max(shortlist, key=lambda option: option[0])
-    no_gains = np.empty(0)
-    score = sum(
-        family_score(scorer, v, np.array(own, np.int64), no_gains) for v, own in enumerate(parents)
-    )
-    return Found(parents, order if bounded else None, score - goal.price * size)
+        _, after, new_size, new_order = max(shortlist, key=lambda option: option[0])
+        # A gain may be rounding. The score depends on the graph alone, so by this none comes back.
+        if not (new_score := objective(after, new_size)) > score:
+            break
+        parents, size, order, score = after, new_size, new_order, new_score
+    return Found(parents, order if bounded else None, score)
 
 
 def _in_turn(moves: list[Move], greediness: float, rng: np.random.Generator) -> list[Move]:

@@ -5,18 +5,19 @@ from bisect import bisect_right
 import numpy as np
 
 from pgmio.core.arrays import Floats
-from pgmio.engines.learning.bn.search.goal import Found, Goal, Parents, quick_tree
-from pgmio.engines.learning.bn.search.graph import ALLOWED
-from pgmio.engines.learning.bn.search.scores import Scorer, family_score
+from pgmio.engines.inference.elimination_order import Triangulation, greedy_tree
+from pgmio.engines.inference.factor_graph import families_of
+from pgmio.engines.kernels.scores import FamilyScorer
+from pgmio.engines.learning.bn.rules import ALLOWED
+from pgmio.engines.learning.bn.search.goal import Found, Goal, Parents
+from pgmio.engines.learning.bn.search.scores import Scorer
 
 
 def pair_gains(scorer: Scorer, parents: Parents) -> tuple[Floats, Floats]:
     """Each family's score, and child x parent, what one more parent would gain."""
-    gains = np.empty((len(parents), len(parents)))
-    scores = [
-        family_score(scorer, v, np.array(own, np.int64), gains[v]) for v, own in enumerate(parents)
-    ]
-    return np.array(scores), gains
+    families = FamilyScorer(scorer)
+    gains = [families.gains(v, own) for v, own in enumerate(parents)]
+    return np.array([families.score(v, own) for v, own in enumerate(parents)]), np.array(gains)
 
 
 def best_tree(goal: Goal, required: Parents) -> Found:
@@ -33,14 +34,14 @@ def best_tree(goal: Goal, required: Parents) -> Found:
             parents[child].append(parent)
         return parents
 
+    def tree_of(count: int) -> Triangulation:
+        return greedy_tree(families_of(cards, strongest(count)))
+
     count = len(arcs)
-    if quick_tree(cards, strongest(count)).cells > goal.budget:
-        counts = range(1, len(arcs))
-        count = bisect_right(
-            counts, goal.budget, key=lambda k: quick_tree(cards, strongest(k)).cells
-        )
+    if tree_of(count).cells > goal.budget:
+        count = bisect_right(range(1, len(arcs)), goal.budget, key=lambda k: tree_of(k).cells)
     score = scores.sum() + sum(gains[arc] for arc in arcs[:count])
-    return Found(strongest(count), quick_tree(cards, strongest(count)).order, float(score))
+    return Found(strongest(count), tree_of(count).order, float(score))
 
 
 def spanning_forest(gains: Floats, required: Parents) -> list[tuple[int, int]]:
