@@ -17,7 +17,7 @@ from pgmio.model.base import FORMAT, VERSION, Details
 from pgmio.model.checks import Faults
 from pgmio.model.decision_graph import node_place
 from pgmio.model.table import place_rows, row_place, table_shape
-from pgmio.schemas.shape import Place, misfits
+from pgmio.schemas.validation import Place, find_errors
 
 Entry = dict[str, Any]
 
@@ -47,7 +47,8 @@ class _Reader:
         self.tainted: set[Place] = set()  # those, and everything that holds one
         self.variables: dict[str, Variable] = {}
         self.unsure: set[str] = set()  # variables whose states are not known
-        for place, code, message in sorted(misfits(document), key=lambda m: _sortable(m.place)):
+        errors = sorted(find_errors(document), key=lambda error: _sortable(error.place))
+        for place, code, message in errors:
             self.faults.add(code, self._describe(place), message)
             if code != "unknown-key":
                 self.broken.add(place)
@@ -89,7 +90,7 @@ class _Reader:
 
     def _describe(self, place: Place) -> str:
         steps = (
-            f"[{step}]" if isinstance(step, int) else f".{quote(step)[1:-1]}" for step in place
+            f"[{step}]" if isinstance(step, int) else f".{quote(str(step))[1:-1]}" for step in place
         )
         path = "".join(steps).removeprefix(".") or "the document"
         entry = self.document[place[0]][place[1]] if _in_entry(place) else None

@@ -5,6 +5,10 @@ import gzip
 import json
 import math
 import re
+import subprocess
+import sys
+from decimal import Decimal
+from functools import reduce
 
 import jsonschema
 import pytest
@@ -13,8 +17,8 @@ from hypothesis import strategies as st
 from lxml import etree
 
 import pgmio
-from pgmio.schemas import json_text, xml_text
-from pgmio.schemas.shape import misfits
+from pgmio.schemas import json_text, validation, xml_text
+from pgmio.schemas.validation import find_errors
 from tests.support.builders import chest_clinic, parity
 from tests.support.places import ROOT, SAMPLES
 from tests.support.strategies import generators, models
@@ -102,7 +106,7 @@ WRONG = [
 
 @settings(max_examples=400)
 @given(models(most=3, decorated=True), generators, st.integers(1, 3))
-def test_the_quick_check_refuses_exactly_what_the_published_schema_does(model, rng, changes):
+def test_validation_refuses_exactly_what_the_published_schema_does(model, rng, changes):
     document = model.to_dict()
     for _ in range(changes):
         places = places_in(document)
@@ -113,7 +117,7 @@ def test_the_quick_check_refuses_exactly_what_the_published_schema_does(model, r
         else:
             container["extra" if how < 0.3 and isinstance(container, dict) else key] = wrong
     before = copy.deepcopy(document)
-    assert bool(misfits(document)) != JUDGE.is_valid(document)
+    assert bool(find_errors(document)) != JUDGE.is_valid(document)
     assert pgmio.validate(document) or JUDGE.is_valid(document)
     assert document == before
 
@@ -141,6 +145,56 @@ def test_all_faults_come_together_each_with_its_place():
         ("missing-row", 'table "dysp", row (bronc=no, either=yes)'),
         ("cycle", 'variable "asia"'),
     }
+
+
+DEEP = reduce(lambda inner, _: [inner], range(100_000), [])
+
+
+@pytest.mark.parametrize(
+    ("changes", "code", "where", "words"),
+    [
+        ({"nmae": "x"}, "unknown-key", "nmae", 'did you mean "name"?'),
+        ({"forest": []}, "unknown-key", "forest", "does not belong"),
+        ({"kind": "pdg"}, "unknown-key", "tables", "does not belong"),
+        ({"kind": "pdg"}, "missing-key", "forest", "is required"),
+        ({"kind": "mrf"}, "bad-value", "kind", 'one of "bn", "nb", "pdg", not "mrf"'),
+        ({"target": ""}, "bad-name", "target", "must be a name"),
+        ({"variables": []}, "wrong-length", "variables", "at least 1 in its list"),
+        ({"name": math.nan}, "wrong-type", "name", "must be text, not nan"),
+        ({"name": 10**5000}, "wrong-type", "name", "must be text, not 1000"),
+        ({"name": DEEP}, "wrong-type", "name", "must be text, not [[["),
+        ({"meta": {"x": DEEP}}, "bad-json", "meta", "nested deeper"),
+        ({"version": Decimal(1)}, "wrong-type", "version", "a whole number"),
+        ({None: 1}, "unknown-key", "None", "unknown key"),
+        ({"\ud800": 1}, "unknown-key", "\\ud800", "unknown key"),
+    ],
+)
+def test_a_schema_fault_has_a_code_a_place_and_plain_words(changes, code, where, words):
+    faults = pgmio.validate(json.loads(GARDEN) | changes)
+    assert words in {(fault.code, fault.where): fault.message for fault in faults}[code, where]
+
+
+def test_jsonschema_visits_only_the_invalid_parts(monkeypatch):
+    document, visited = chest_clinic().to_dict(), []
+    document["tables"][7]["rows"][2]["p"] = [-1, 2]
+    descend = type(validator := validation._explaining_validator()).descend
+
+    def record(self, instance, *args, **kwargs):
+        visited.append(instance)
+        return descend(self, instance, *args, **kwargs)
+
+    monkeypatch.setattr(type(validator), "descend", record)
+    assert [error.place for error in find_errors(document)] == [("tables", 7, "rows", 2, "p", 0)]
+    assert -1 in visited
+    assert not any(isinstance(value, float) for value in visited)
+
+
+def test_the_validators_are_imported_only_when_needed():
+    script = (
+        "import sys, pgmio.schemas.json_text; assert 'jsonschema_rs' not in sys.modules; "
+        "pgmio.load('samples/chest-clinic.json'); assert 'jsonschema' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
 
 
 def test_a_decision_graphs_faults_name_the_node():
