@@ -15,7 +15,7 @@ from pgmio.core.arrays import Floats
 from pgmio.core.text import listing
 from pgmio.engines.learning.bn.equivalence import cpdag
 from pgmio.model import BayesNet, DecisionGraph, Model, Table, Variable
-from pgmio.model.variable import bounds_of
+from pgmio.model.variable import bounds_of, state_name
 
 CHANGES_KEPT = 10
 
@@ -100,12 +100,15 @@ def between(first: Model, second: Model, tolerance: float) -> Difference:
 
 
 def _coding(variable: Variable, states: list[str]) -> object:
-    """The ends of the bins, and the interval, value and missing mark of each of these states."""
+    """All that maps a value to one of these states: bins, values, missing codes and the unit."""
     low, high = bounds_of(variable)
     ends = () if variable.cuts is None else (low, *variable.cuts, high)
     intervals = dict(zip(variable.states, pairwise(ends), strict=False))
     values = dict(zip(variable.states, variable.values or (), strict=False))
-    return ends, [(intervals.get(s), values.get(s), s == variable.missing) for s in states]
+    meta = variable.meta or {}
+    na = set(map(state_name, meta["na"])) if isinstance(meta.get("na"), list) else set()
+    meanings = [(intervals.get(s), values.get(s), s == variable.missing) for s in states]
+    return ends, meanings, na, meta.get("unit") or None
 
 
 def _named_after(model: Model, other: Model) -> Model:

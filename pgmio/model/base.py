@@ -1,7 +1,7 @@
 """What the three model languages have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NoReturn, Self, TypedDict, cast
 
@@ -9,7 +9,7 @@ from pgmio.core.errors import ModelError, Notice, OptionError
 from pgmio.core.text import plural, quote, suggestion, unknown
 from pgmio.model.checks import Faults, is_list
 from pgmio.model.frozen import FrozenDict, thaw
-from pgmio.model.variable import Variable
+from pgmio.model.variable import Variable, state_name
 
 FORMAT = "pgmio"
 VERSION = 1
@@ -31,8 +31,25 @@ class Details(TypedDict, total=False):
 
 
 class VariablesByName(FrozenDict[str, Variable]):
-    def __missing__(self, name: str) -> NoReturn:
-        raise unknown("variable", name, self)
+    """A model's variables. A name that is not text, such as 1, stands for its text."""
+
+    @staticmethod
+    def to_name(name: Any) -> Any:
+        """The name as text. None and collections such as lists stay, to be refused as they are."""
+        if isinstance(name, str) or name is None or not isinstance(name, Hashable):
+            return name
+        return state_name(name)
+
+    def __missing__(self, name: object) -> Variable:
+        if (variable := self.get(name)) is None:
+            raise unknown("variable", name, self)
+        return variable
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(self.to_name(name))
+
+    def get(self, name: object, default: Any = None) -> Any:
+        return super().get(self.to_name(name), default)
 
 
 class Model(ABC):
@@ -56,8 +73,9 @@ class Model(ABC):
 
     def _set_variables(self, variables: Variables, faults: Faults) -> None:
         if isinstance(variables, Mapping):
-            items = [v if isinstance(v, Variable) else Variable(k, v) for k, v in variables.items()]
-            for key, item in zip(variables, items, strict=True):
+            pairs = [(VariablesByName.to_name(key), value) for key, value in variables.items()]
+            items = [v if isinstance(v, Variable) else Variable(k, v) for k, v in pairs]
+            for (key, _), item in zip(pairs, items, strict=True):
                 if key != item.name:
                     message = f"the key {quote(key)} holds a variable named {quote(item.name)}"
                     faults.add("bad-name", "variables", message)
@@ -109,13 +127,15 @@ class Model(ABC):
             if values[key] is not None:
                 values[key] = faults.json_object(values[key], key)
         if values["target"] is not None:
+            values["target"] = VariablesByName.to_name(values["target"])
             faults.known(values["target"], self.variables, "target")
         elif values["discriminative"]:
             faults.add("no-target", "discriminative", "a discriminative model needs a target")
         if values["elimination_order"] is not None and self.kind == "pdg":
             faults.add("bad-order", "elimination_order", "a decision graph has none")
         elif values["elimination_order"] is not None:
-            order = values["elimination_order"] = tuple(values["elimination_order"])
+            order = tuple(map(VariablesByName.to_name, values["elimination_order"]))
+            values["elimination_order"] = order
             known = [faults.known(name, self.variables, "elimination_order") for name in order]
             if all(known) and sorted(order) != sorted(self.variables):
                 faults.add("bad-order", "elimination_order", "must name every variable once")
@@ -212,7 +232,23 @@ def details_of(model: Model) -> Details:
 
 def parent_names(given: Any) -> tuple[Any, ...]:
     """One parent may come without a list."""
-    return () if given is None else tuple(given) if is_list(given) else (given,)
+    names = () if given is None else given if is_list(given) else (given,)
+    return tuple(map(VariablesByName.to_name, names))
+
+
+def check_mappings(faults: Faults, **arguments: Any) -> list[Mapping[str, Any]]:
+    """A constructor's mappings, keyed by variable name. Raises at once if one is no mapping."""
+    mappings = []
+    for where, value in arguments.items():
+        if value is None or isinstance(value, Mapping):
+            pairs = [(VariablesByName.to_name(key), item) for key, item in (value or {}).items()]
+            faults.distinct((name for name, _ in pairs), "variable", where)
+            mappings.append(dict(pairs))
+        else:
+            message = f"must be a mapping with variables' names for keys, not {quote(value)}"
+            faults.add("wrong-type", where, message)
+    faults.raise_any()
+    return mappings
 
 
 def refuse_moves(name: str, what: str, old: Sequence[str], new: Sequence[str]) -> None:

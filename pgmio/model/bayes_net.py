@@ -8,7 +8,15 @@ import numpy as np
 
 from pgmio.core.errors import ModelError, Notice
 from pgmio.core.text import quote, shortest
-from pgmio.model.base import Details, Model, Variables, parent_names, refuse_moves
+from pgmio.model.base import (
+    Details,
+    Model,
+    Variables,
+    VariablesByName,
+    check_mappings,
+    parent_names,
+    refuse_moves,
+)
 from pgmio.model.checks import Faults
 from pgmio.model.table import Table, checked_table, table_shape
 from pgmio.model.variable import Variable
@@ -41,7 +49,9 @@ class BayesNet(Model):
         **details: Unpack[Details],
     ) -> None:
         faults = Faults()
-        tables, parents, counts = faults.by_variable(tables=tables, parents=parents, counts=counts)
+        tables, parents, counts = check_mappings(
+            faults, tables=tables, parents=parents, counts=counts
+        )
         self._set_variables(variables, faults)
         broken = self._set_parents(self._checked_arcs(parents, faults), faults)
         self._check_keys(tables, "table", faults)
@@ -89,7 +99,7 @@ class BayesNet(Model):
         Its states may be renamed, but not reordered.
         """
         if not isinstance(variable, Variable):
-            variable = Variable(variable, () if states is None else states)
+            variable = Variable(VariablesByName.to_name(variable), () if states is None else states)
             if variable.name in self.variables:
                 message = "exists already; change it by `with_table`, or give a `Variable`"
                 raise ModelError([Notice("duplicate", f"variable {quote(variable.name)}", message)])

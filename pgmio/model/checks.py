@@ -82,15 +82,6 @@ class Faults(list[Notice]):
         self.add("unknown-variable", where, message)
         return False
 
-    def by_variable(self, **arguments: Any) -> list[Mapping[str, Any]]:
-        """A constructor's mappings. Nothing more can be checked if one is something else."""
-        for where, value in arguments.items():
-            if value is not None and not isinstance(value, Mapping):
-                message = f"must be a mapping with variables' names for keys, not {quote(value)}"
-                self.add("wrong-type", where, message)
-        self.raise_any()
-        return [value or {} for value in arguments.values()]
-
     def numbers(self, values: Any, where: str, count: int | None = None) -> tuple[float, ...]:
         items: list[Any] = list(values) if is_list(values) else [None]
         if not all(map(_is_finite, items)):

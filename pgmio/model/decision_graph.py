@@ -8,7 +8,7 @@ import numpy as np
 
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.text import listing, quote, shortest
-from pgmio.model.base import Details, Model, Variables
+from pgmio.model.base import Details, Model, Variables, check_mappings
 from pgmio.model.bayes_net import document_row
 from pgmio.model.checks import Faults, has_labels, is_list
 from pgmio.model.table import row_in_order
@@ -42,8 +42,8 @@ class DecisionGraph(Model):
         **details: Unpack[Details],
     ) -> None:
         faults = Faults()
-        nodes, parents, successors = faults.by_variable(
-            nodes=nodes, parents=parents, successors=successors
+        nodes, parents, successors = check_mappings(
+            faults, nodes=nodes, parents=parents, successors=successors
         )
         self._set_variables(variables, faults)
         broken = self._set_parents(parents, faults)

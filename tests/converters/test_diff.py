@@ -117,3 +117,22 @@ def test_a_rare_state_that_became_impossible_is_mentioned():
 def test_a_bad_tolerance(model, tolerance):
     with pytest.raises(OptionError, match="--tolerance"):
         pgmio.diff(model, model, tolerance=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        (None, {"na": [-999]}, ["a"]),
+        ({"na": [-999]}, {"na": [-999, "none"]}, ["a"]),
+        ({"unit": "kg"}, {"unit": "g"}, ["a"]),
+        ({"na": [-999, "none"]}, {"na": ["none", -999.0]}, []),
+        (None, {"na": [], "author": "A"}, []),
+    ],
+)
+def test_missing_value_codes_and_units_are_part_of_the_coding(before, after, changed):
+    first, second = (
+        BayesNet([Variable("a", ["low", "high"], cuts=[5], meta=meta)], {"a": [0.5, 0.5]})
+        for meta in (before, after)
+    )
+    found = pgmio.diff(first, second)
+    assert (found.coding_changed, found.same) == (changed, not changed)

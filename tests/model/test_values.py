@@ -199,3 +199,21 @@ def test_a_document_may_hold_tuples_and_arrays():
     document = with_c(ROWS).to_dict()
     document["tables"][0]["rows"] = ({"given": (), "p": np.array([0.5, 0.5])},)
     assert pgmio.from_dict(document | {"$schema": "model.schema.json"}) == with_c(ROWS)
+
+
+def test_a_name_that_is_not_text_stands_for_its_text():
+    def build(a, b, c):
+        tables = {a: [0.5, 0.5], b: ROWS[:2]}
+        details = {"counts": {a: [4]}, "target": b, "elimination_order": [b, a]}
+        network = BayesNet({a: [0, 1], b: [0, 1]}, tables, parents={b: [a]}, **details)
+        graph = DecisionGraph(network.variables, tables, parents={b: a}, successors={b: [[0, 1]]})
+        return network, graph, network.with_variable(c, [0, 1], parents=b).with_table(a, p=[1, 0])
+
+    network, graph, _ = made = build(0, np.int64(1), 2.0)
+    assert made == build("0", "1", "2")
+    assert network.variables[1] is network.variables.get(1) is network.table(1).variable
+    assert (1 in network.variables, network.parents(1), len(graph.nodes(1))) == (True, ("0",), 2)
+    with pytest.raises(pgmio.UnknownNameError, match="unknown variable 7"):
+        network.table(7)
+    with pytest.raises(pgmio.ModelError, match='"1" appears 2 times'):
+        BayesNet({1: [0, 1]}, {1: [1, 0], "1": [0, 1]})
