@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from pgmio.converters.draft import Draft, unsupported
+from pgmio.converters.draft import Draft, unsupported_node
 from pgmio.converters.scanner import Scanner, Span
 from pgmio.core.text import quote
 
@@ -36,19 +36,19 @@ class Attributes(dict[str, Span]):
     def numbers(self, key: str) -> list[float] | None:
         return self.scan.numbers(self[key]) if key in self else None
 
-    def leave_others(
+    def drop_others(
         self, draft: Draft, known: Container[str], cosmetic: tuple[str, ...] = ()
     ) -> None:
         """Report the attributes that are neither `known` nor start with a `cosmetic` prefix."""
         for key, value in self.items():
             if key not in known and not key.startswith(cosmetic) and any(value.items()):
-                draft.leave(f"the attribute {quote(key)}")
+                draft.drop(f"the attribute {quote(key)}")
 
 
 def state_list(scan: Scanner, name: str, where: str) -> tuple[int, Span]:
     """The count and the list in `discrete [ 2 ] { yes, no }`, as BIF and DSC have it."""
     if scan.accept("continuous"):
-        raise unsupported("continuous", name, where)
+        raise unsupported_node("continuous", name, where)
     scan.expect("discrete")
     scan.expect("[")
     count = scan.integer("the number of states")
@@ -58,7 +58,7 @@ def state_list(scan: Scanner, name: str, where: str) -> tuple[int, Span]:
     return count, scan.until("}")
 
 
-def nested(rows: list[str], shape: tuple[int, ...], separator: str, indent: str) -> str:
+def nest_rows(rows: list[str], shape: tuple[int, ...], separator: str, indent: str) -> str:
     """`rows`, one a line, in a level of parentheses for each axis of `shape`."""
     for depth in reversed(range(len(shape))):
         glue, size = f"{separator}\n{indent}{' ' * (depth + 1)}", shape[depth]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pgmio.converters import note
 from pgmio.converters.attributes import state_list
 from pgmio.converters.draft import Draft
-from pgmio.converters.export import Dialect, joined, text_file
+from pgmio.converters.export import Dialect, join_numbers, text_file
 from pgmio.converters.names import Naming
 from pgmio.converters.scanner import C_COMMENTS, STRING, Scanner, Span, unquote
 from pgmio.core.errors import FormatError
@@ -53,39 +53,39 @@ def parse(data: bytes) -> Draft:
             continue
         keyword = scan.expect("network", "variable", "probability")
         if keyword == "probability":
-            blocks.append(_probability(scan, draft))
+            blocks.append(_parse_probability(scan, draft))
             continue
         name = scan.until("{")
         scan.at -= 1
         if keyword == "variable":
-            _variable(scan, draft, name)
+            _parse_variable(scan, draft, name)
         else:
             draft.name = name.string()
-            fields = draft.properties([_property(scan) for _ in scan.block()])
+            fields = draft.properties([_parse_property(scan) for _ in scan.block()])
             draft.description = fields.get("description")
     for block in blocks:
-        _define(draft, block, scan.line(block.header.at))
-    draft.note += note.in_comments(scan.comments)
+        _read_cpt(draft, block, scan.line(block.header.at))
+    draft.note += note.from_comments(scan.comments)
     return draft
 
 
-def _property(scan: Scanner) -> str:
+def _parse_property(scan: Scanner) -> str:
     scan.expect("property")
     match = scan.match(_PROPERTY)
     return re.sub(STRING, lambda string: unquote(string[0]), match[0] if match else "")
 
 
-def _variable(scan: Scanner, draft: Draft, header: Span) -> None:
+def _parse_variable(scan: Scanner, draft: Draft, header: Span) -> None:
     name, where = header.string(), scan.line(header.at)
     states: list[str] = []
     properties = []
     for token in scan.block():
         if token == "property":
-            properties.append(_property(scan))
+            properties.append(_parse_property(scan))
             continue
         scan.expect("type", "property")
         count, listed = state_list(scan, name, where)
-        states = _names(listed.text, count)
+        states = _split_names(listed.text, count)
         if len(states) != count:
             message = (
                 f"the variable {quote(name)} declares {plural(count, 'state')} and lists "
@@ -95,7 +95,7 @@ def _variable(scan: Scanner, draft: Draft, header: Span) -> None:
     draft.declare_with_properties(name, states, where, properties)
 
 
-def _names(text: str, count: int) -> list[str]:
+def _split_names(text: str, count: int) -> list[str]:
     """Commas count as white space, unless only names with spaces in them give `count` names."""
     pieces = text.split(",")
     if len(pieces) == count and '"' not in text and (count > 1 or text.strip()):
@@ -103,7 +103,7 @@ def _names(text: str, count: int) -> list[str]:
     return list(map(unquote, _NAME.findall(text)))
 
 
-def _probability(scan: Scanner, draft: Draft) -> _Block:
+def _parse_probability(scan: Scanner, draft: Draft) -> _Block:
     scan.expect("(")
     header = scan.until("{")
     scan.at -= 1
@@ -112,9 +112,9 @@ def _probability(scan: Scanner, draft: Draft) -> _Block:
     block = _Block(Span(header.text.rstrip()[:-1], header.at))
     for token in scan.block():
         if token == "(":
-            _rows(scan, block)
+            _parse_rows(scan, block)
         elif token == "property":
-            text = _property(scan)
+            text = _parse_property(scan)
             block.function |= text.split()[:1] == ["function"]
             draft.properties([text])
         elif token in ("table", "default") and token not in block.lists:
@@ -125,7 +125,7 @@ def _probability(scan: Scanner, draft: Draft) -> _Block:
     return block
 
 
-def _rows(scan: Scanner, block: _Block) -> None:
+def _parse_rows(scan: Scanner, block: _Block) -> None:
     known = len(block.rows)
     while row := scan.match(_ROW):
         block.rows.append((row[1], scan.numbers(Span(row[2], row.start(2)))))
@@ -136,7 +136,7 @@ def _rows(scan: Scanner, block: _Block) -> None:
         raise scan.error('expected a row such as "(yes, no) 0.2, 0.8;"', start)
 
 
-def _family(header: str, known: Container[str]) -> Iterator[str]:
+def _parse_family(header: str, known: Container[str]) -> Iterator[str]:
     """The child, then its parents. The bar and the commas are optional."""
     for piece in re.findall(rf'(?:{STRING}|[^,|"])+', header):
         if piece.strip() in known:
@@ -145,8 +145,8 @@ def _family(header: str, known: Container[str]) -> Iterator[str]:
             yield from map(unquote, _NAME.findall(piece))
 
 
-def _define(draft: Draft, block: _Block, where: str) -> None:
-    name, *parents = [*_family(block.header.text, draft.variables)] or [""]
+def _read_cpt(draft: Draft, block: _Block, where: str) -> None:
+    name, *parents = [*_parse_family(block.header.text, draft.variables)] or [""]
     if block.function:
         message = (
             f"{quote(name)} gives the parameters of a function such as noisy-MAX, and BIF does not "
@@ -157,29 +157,29 @@ def _define(draft: Draft, block: _Block, where: str) -> None:
         if block.rows:
             message = f"{quote(name)} has both a `table` and rows; remove one of the two"
             raise FormatError(message, where, "duplicate")
-        draft.define(name, parents, block.lists["table"], where, child_slowest=True)
+        draft.set_cpt(name, parents, block.lists["table"], where, child_slowest=True)
     elif block.rows or block.lists:
-        rows = [(_names(label, len(parents)), p) for label, p in block.rows]
-        draft.define_rows(name, parents, rows, where, block.lists.get("default"))
+        rows = [(_split_names(label, len(parents)), p) for label, p in block.rows]
+        draft.set_cpt_rows(name, parents, rows, where, block.lists.get("default"))
 
 
-def render(network: BayesNet, kept: note.Note) -> bytes:
+def render(network: BayesNet, notes: note.Note) -> bytes:
     lines = [f"network {VARIABLES.apply([network.name or 'unknown'])[0]} {{", "}"]
     for name, variable in network.variables.items():
         lines.append(f"variable {name} {{")
         states = variable.states
         lines.append(f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};")
         if variable.position is not None:
-            lines.append(f"  property position = ({joined(variable.position, ', ')});")
+            lines.append(f"  property position = ({join_numbers(variable.position, ', ')});")
         lines.append("}")
     for name in network.variables:
         parents = ", ".join(network.parents(name))
         lines.append(f"probability ( {name}{' | ' * bool(parents)}{parents} ) {{")
         for given, p in network.table(name).rows():
             label = f"({', '.join(given)})" if given else "table"
-            lines.append(f"  {label} {joined(p, ', ')};")
+            lines.append(f"  {label} {join_numbers(p, ', ')};")
         lines.append("}")
-    return text_file([*lines, *note.as_comments(kept, "//")])
+    return text_file([*lines, *note.to_comments(notes, "//")])
 
 
 DIALECT = Dialect("bif", parse, render, VARIABLES, STATES, two_states=True, lays_out=False)

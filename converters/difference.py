@@ -1,4 +1,4 @@
-"""What differs between two models, whatever the order of variables, states, parents and nodes."""
+"""Comparison of two models, ignoring the order of variables, states, parents and nodes."""
 
 import dataclasses
 import heapq
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmio.converters.languages import as_network
+from pgmio.converters.model_conversion import as_network
 from pgmio.core import events, limits
 from pgmio.core.arrays import Floats
 from pgmio.core.text import listing
@@ -20,9 +20,9 @@ from pgmio.model.variable import bounds_of, state_name
 CHANGES_KEPT = 10
 
 Arc = tuple[str, str]
-Shared = Mapping[str, list[str]]  # each variable's states that are in both models
+SharedStates = Mapping[str, list[str]]  # each variable's states that are in both models
 # A variable's numbers in both models, as rows x shared states, and the condition of a row.
-Aligned = tuple[str, Floats, Floats, Callable[[int], dict[str, str]]]
+Alignment = tuple[str, Floats, Floats, Callable[[int], dict[str, str]]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,28 +67,28 @@ class Difference:
         return {"same": self.same, **dataclasses.asdict(self)}
 
 
-def between(first: Model, second: Model, tolerance: float) -> Difference:
-    """A decision graph is compared with a network as the network that it is exported as."""
+def compare_models(first: Model, second: Model, tolerance: float) -> Difference:
+    """Compare two models. Against a network, a decision graph is first converted to one."""
     networks = isinstance(first, BayesNet) and isinstance(second, BayesNet)
     if isinstance(first, DecisionGraph) != isinstance(second, DecisionGraph):
         with events.collecting():
             first, second = as_network(first), as_network(second)
-    first, second = _named_after(first, second), _named_after(second, first)
+    first, second = _adopt_names(first, second), _adopt_names(second, first)
     pairs = {
         n: (v, second.variables[n]) for n, v in first.variables.items() if n in second.variables
     }
-    removed = {name: _without(old.states, new.states) for name, (old, new) in pairs.items()}
-    added = {name: _without(new.states, old.states) for name, (old, new) in pairs.items()}
-    shared = {name: _without(old.states, removed[name]) for name, (old, _) in pairs.items()}
-    align: Any = _aligned_nodes if isinstance(first, DecisionGraph) else _aligned_tables
-    changed, changes, largest = _changes(align(first, second, shared), shared, tolerance)
+    removed = {name: _subtract(old.states, new.states) for name, (old, new) in pairs.items()}
+    added = {name: _subtract(new.states, old.states) for name, (old, new) in pairs.items()}
+    shared = {name: _subtract(old.states, removed[name]) for name, (old, _) in pairs.items()}
+    align: Any = _align_nodes if isinstance(first, DecisionGraph) else _align_cpts
+    changed, changes, largest = _find_changes(align(first, second, shared), shared, tolerance)
     return Difference(
-        variables_added=_without(second.variables, first.variables),
-        variables_removed=_without(first.variables, second.variables),
+        variables_added=_subtract(second.variables, first.variables),
+        variables_removed=_subtract(first.variables, second.variables),
         states_added={name: states for name, states in added.items() if states},
         states_removed={name: states for name, states in removed.items() if states},
-        arcs_added=_without(second.arcs, first.arcs),
-        arcs_removed=_without(first.arcs, second.arcs),
+        arcs_added=_subtract(second.arcs, first.arcs),
+        arcs_removed=_subtract(first.arcs, second.arcs),
         coding_changed=[
             n for n, (a, b) in pairs.items() if _coding(a, shared[n]) != _coding(b, shared[n])
         ],
@@ -111,8 +111,8 @@ def _coding(variable: Variable, states: list[str]) -> object:
     return ends, meanings, na, meta.get("unit") or None
 
 
-def _named_after(model: Model, other: Model) -> Model:
-    """A network with only indices for names, as UAI gives, takes those of one of its shape."""
+def _adopt_names(model: Model, other: Model) -> Model:
+    """Give a network with indices for names, as from UAI, the names of `other` if they fit."""
     if not isinstance(model, BayesNet) or not model.variables.keys().isdisjoint(other.variables):
         return model
     indexed = [
@@ -134,13 +134,13 @@ def _named_after(model: Model, other: Model) -> Model:
     )
 
 
-def _without(items: Any, others: Any) -> list[Any]:
+def _subtract(items: Any, others: Any) -> list[Any]:
     excluded = set(others)
     return [item for item in items if item not in excluded]
 
 
-def _changes(
-    aligned: Iterator[Aligned], shared: Shared, tolerance: float
+def _find_changes(
+    aligned: Iterator[Alignment], shared: SharedStates, tolerance: float
 ) -> tuple[int, list[Change], float]:
     count, largest, changes, ruled_out = 0, 0.0, [], []
     for name, before, after, condition in aligned:
@@ -162,8 +162,8 @@ def _changes(
     return count, heapq.nlargest(CHANGES_KEPT, changes, lambda c: abs(c.after - c.before)), largest
 
 
-def _aligned_tables(first: BayesNet, second: BayesNet, shared: Shared) -> Iterator[Aligned]:
-    """Tables with different parents are compared given the parents of both."""
+def _align_cpts(first: BayesNet, second: BayesNet, shared: SharedStates) -> Iterator[Alignment]:
+    """Align each variable's two CPTs, over the union of their parents."""
     for name in shared:
         tables = first.table(name), second.table(name)
         axes = {v.name: shared.get(v.name, list(v.states)) for t in tables for v in t.parents}
@@ -173,11 +173,13 @@ def _aligned_tables(first: BayesNet, second: BayesNet, shared: Shared) -> Iterat
             message = f"the tables of {listing([name])} have too many different parents to compare"
             events.warn("not-compared", "", message)
         elif cells:
-            before, after = (_spread(table, {**axes, name: shared[name]}) for table in tables)
+            before, after = (
+                _broadcast_cpt(table, {**axes, name: shared[name]}) for table in tables
+            )
             yield name, before, after, _row_condition(axes)
 
 
-def _row_condition(axes: Shared) -> Callable[[int], dict[str, str]]:
+def _row_condition(axes: SharedStates) -> Callable[[int], dict[str, str]]:
     def condition(row: int) -> dict[str, str]:
         indices = np.unravel_index(row, [*map(len, axes.values())])
         return {name: axes[name][i] for name, i in zip(axes, indices, strict=True)}
@@ -185,8 +187,8 @@ def _row_condition(axes: Shared) -> Callable[[int], dict[str, str]]:
     return condition
 
 
-def _spread(table: Table, axes: Shared) -> Floats:
-    """The table over these variables and states, in their order, as rows x states."""
+def _broadcast_cpt(table: Table, axes: SharedStates) -> Floats:
+    """The CPT broadcast over these variables and states, in their order, as rows x states."""
     family = {variable.name: variable for variable in (*table.parents, table.variable)}
     p = table.p
     for axis, variable in enumerate(family.values()):
@@ -197,10 +199,10 @@ def _spread(table: Table, axes: Shared) -> Floats:
     return np.broadcast_to(p, shape).reshape(-1, shape[-1])
 
 
-def _aligned_nodes(
-    first: DecisionGraph, second: DecisionGraph, shared: Shared
-) -> Iterator[Aligned]:
-    """Two nodes are compared if one case reaches both, for variables with the same ancestors."""
+def _align_nodes(
+    first: DecisionGraph, second: DecisionGraph, shared: SharedStates
+) -> Iterator[Alignment]:
+    """Pair the nodes that some case reaches in both graphs, where the ancestors are the same."""
     # For each variable and pair of its nodes: the parent's pair and state that first led to it.
     reached: dict[str, dict[tuple[int, int], Any]] = {}
     for name in first.topological_order:
@@ -214,19 +216,20 @@ def _aligned_nodes(
         pairs = reached[name] = {} if parents else {(0, 0): None}
         for parent in parents:
             links = [
-                _by_state(g, parent, g.successors(name), shared).tolist() for g in (first, second)
+                _select_states(g, parent, g.successors(name), shared).tolist()
+                for g in (first, second)
             ]
             for i, j in reached[parent]:
                 for state, *pair in zip(shared[parent], links[0][i], links[1][j], strict=True):
                     pairs.setdefault((pair[0], pair[1]), (parent, (i, j), state))
         before, after = (
-            _by_state(graph, name, graph.nodes(name), shared)[[pair[side] for pair in pairs]]
+            _select_states(graph, name, graph.nodes(name), shared)[[pair[side] for pair in pairs]]
             for side, graph in enumerate((first, second))
         )
         yield name, before, after, _path_condition(reached, name)
 
 
-def _by_state(graph: DecisionGraph, name: str, array: Any, shared: Shared) -> Any:
+def _select_states(graph: DecisionGraph, name: str, array: Any, shared: SharedStates) -> Any:
     return array[:, [graph.variables[name].index(state) for state in shared[name]]]
 
 
@@ -243,12 +246,12 @@ def _path_condition(reached: Mapping[str, Any], name: str) -> Callable[[int], di
 
 
 def _hamming_distance(first: Model, second: Model) -> int:
-    """The pairs of variables that the two equivalence classes join differently."""
-    ours, theirs = _equivalence_class(first), _equivalence_class(second)
+    """The structural Hamming distance between the two networks' CPDAGs."""
+    ours, theirs = _cpdag_arcs(first), _cpdag_arcs(second)
     return len({frozenset(arc) for arc in ours ^ theirs})
 
 
-def _equivalence_class(network: Model) -> set[Arc]:
-    """The arcs, with those that can be reversed in both directions."""
+def _cpdag_arcs(network: Model) -> set[Arc]:
+    """The arcs of the network's CPDAG, with each undirected edge in both directions."""
     found = cpdag({name: network.parents(name) for name in network.variables})
     return {(u, v) for v in found.parents for u in found.parents[v] | found.neighbours[v]}

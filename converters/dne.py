@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from pgmio.converters import note
-from pgmio.converters.attributes import Attributes, nested
-from pgmio.converters.draft import Draft, intervals, numbered, unsupported
-from pgmio.converters.export import Dialect, bounds, joined, text_file
+from pgmio.converters.attributes import Attributes, nest_rows
+from pgmio.converters.draft import Draft, intervals, number_states, unsupported_node
+from pgmio.converters.export import Dialect, bounds, join_numbers, text_file
 from pgmio.converters.names import Naming
-from pgmio.converters.scanner import C_COMMENTS, Scanner, quoted
+from pgmio.converters.scanner import C_COMMENTS, Scanner, quote_string
 from pgmio.core import limits
 from pgmio.core.errors import FormatError
 from pgmio.core.text import number_text, quote
@@ -79,15 +79,15 @@ def parse(data: bytes) -> Draft:
                 "no table; in Netica, link the node to a nature node in its place"
             )
             raise FormatError(message, node.where, "unsupported")
-        _define(draft, node)
+        _read_cpt(draft, node)
     for name in sorted(constants):
-        draft.leave(f"the constant node {quote(name)}")
+        draft.drop(f"the constant node {quote(name)}")
     return draft
 
 
 def _read_extras(draft: Draft, part: _Object) -> None:
     for block in (part, *part.within("user")):
-        block.leave_others(draft, _KNOWN, _COSMETIC)
+        block.drop_others(draft, _KNOWN, _COSMETIC)
         draft.note += filter(None, [block.string("pgmio")])
     if "evidence" in part or "likelihood" in part:
         draft.findings.append(part.name)
@@ -96,36 +96,38 @@ def _read_extras(draft: Draft, part: _Object) -> None:
 def _declare(draft: Draft, node: _Object) -> None:
     name, where = node.name, node.where
     if (kind := node.string("kind") or "NATURE") != "NATURE":
-        raise unsupported(kind.lower(), name, where)
+        raise unsupported_node(kind.lower(), name, where)
     if "delays" in node:
-        raise unsupported("temporal", name, where)
+        raise unsupported_node("temporal", name, where)
     if "equation" in node and "probs" not in node and "functable" not in node:
-        raise unsupported("equation", name, where)
+        raise unsupported_node("equation", name, where)
     levels, titles = node.numbers("levels"), node.words("statetitles")
     fields: dict[str, Any] = {}
     if node.string("discrete") == "FALSE":
         if not levels:
-            raise unsupported("continuous", name, where)
+            raise unsupported_node("continuous", name, where)
         made, fields = intervals(name, levels, where)
     elif levels:
         made, fields = list(map(number_text, levels)), {"values": levels}
     else:
         count = node.string("numstates") or ""
-        made = numbered(int(count) if re.fullmatch(r"[0-9]{1,15}", count) else len(titles), where)
+        made = number_states(
+            int(count) if re.fullmatch(r"[0-9]{1,15}", count) else len(titles), where
+        )
     states = node.words("states") or made
     if any(titles) and len(titles) == len(states):
         fields["state_labels"] = [
             title or state for title, state in zip(titles, states, strict=True)
         ]
     elif any(titles):
-        draft.leave(f"the incomplete state titles of {quote(name)}")
+        draft.drop(f"the incomplete state titles of {quote(name)}")
     for view in node.within("visual")[:1]:
         fields["position"] = view.numbers("center")
     label, description = node.string("title"), node.string("comment")
     draft.declare(name, states, where, label=label, description=description, **fields)
 
 
-def _define(draft: Draft, node: _Object) -> None:
+def _read_cpt(draft: Draft, node: _Object) -> None:
     name, parents, where = node.name, node.words("parents"), node.where
     states = draft.variables[name].states
     for key in ("probs", "functable"):
@@ -136,20 +138,20 @@ def _define(draft: Draft, node: _Object) -> None:
             )
             raise FormatError(message, node.scan.line(node[key].at), "missing-table")
     if (numbers := node.numbers("probs")) is not None:
-        whole = _completed(node, numbers, len(states))
-        draft.define(name, parents, whole, where)
-        if len(whole) > len(numbers):
+        completed = _complete_rows(node, numbers, len(states))
+        draft.set_cpt(name, parents, completed, where)
+        if len(completed) > len(numbers):
             draft.completed.append(name)
     elif "functable" in node:
         by_index = {f"#{i}": state for i, state in enumerate(states)}
         results = [by_index.get(word, word) for word in node.words("functable")]
-        draft.define_function(name, parents, results, where)
+        draft.set_deterministic_cpt(name, parents, results, where)
     if name in draft.tables and (counts := node.numbers("numcases")) is not None:
         draft.counts[name] = counts * len(draft.tables[name]) if len(counts) == 1 else counts
 
 
-def _completed(node: _Object, numbers: list[float], size: int) -> Any:
-    """Early files leave the last probability out of every row's parentheses."""
+def _complete_rows(node: _Object, numbers: list[float], size: int) -> Any:
+    """Add each row's last probability, which early versions of the format leave out."""
     rows = re.finditer(r"\(([^()]*)\)", node["probs"].text)
     if size < 2 or not numbers or len(numbers) % (size - 1):
         return numbers
@@ -161,49 +163,54 @@ def _completed(node: _Object, numbers: list[float], size: int) -> Any:
     return np.column_stack([given, rest]).ravel()
 
 
-def render(network: BayesNet, kept: note.Note) -> bytes:
+def render(network: BayesNet, notes: note.Note) -> bytes:
     name = VARIABLES.apply([network.name or "unknown"])[0]
     lines = ["// ~->[DNET-1]->~", "", f"bnet {name} {{"]
     lines += _texts(
         title=None if name == network.name else network.name, comment=network.description
     )
-    if kept:
-        text = quoted("\n".join(kept.values()))
+    if notes:
+        text = quote_string("\n".join(notes.values()))
         lines += ["\tuser U1 {", f"\t\tpgmio = {text};", "\t\t};"]
     lines += ["\tvisual V1 {", "\t\tdefdispform = LABELBOX;", "\t\tnodelabeling = TITLE;", "\t\t};"]
     for name, variable in network.variables.items():
-        lines += ["", f"node {name} {{", *_states(variable), *_table(network.table(name))]
+        lines += [
+            "",
+            f"node {name} {{",
+            *_render_states(variable),
+            *_render_cpt(network.table(name)),
+        ]
         lines += _texts(title=variable.label, comment=variable.description)
-        center = f"\t\tcenter = ({joined(variable.position or (), ', ')});"
+        center = f"\t\tcenter = ({join_numbers(variable.position or (), ', ')});"
         lines += ["\tvisual V1 {", center, "\t\t};", "\t};"]
     return text_file([*lines, "};"])
 
 
 def _texts(**texts: str | None) -> list[str]:
-    return [f"\t{key} = {quoted(text)};" for key, text in texts.items() if text]
+    return [f"\t{key} = {quote_string(text)};" for key, text in texts.items() if text]
 
 
-def _states(variable: Variable) -> Iterator[str]:
+def _render_states(variable: Variable) -> Iterator[str]:
     yield "\tkind = NATURE;"
     yield f"\tdiscrete = {'TRUE' if variable.cuts is None else 'FALSE'};"
     yield "\tchance = CHANCE;"
     yield f"\tstates = ({', '.join(variable.states)});"
     if variable.state_labels is not None:
-        yield f"\tstatetitles = ({', '.join(map(quoted, variable.state_labels))});"
+        yield f"\tstatetitles = ({', '.join(map(quote_string, variable.state_labels))});"
     if variable.cuts is not None:
         yield f"\tlevels = ({', '.join(bounds(variable, 'INFINITY'))});"
     elif variable.values is not None:
-        yield f"\tlevels = ({joined(variable.values, ', ')});"
+        yield f"\tlevels = ({join_numbers(variable.values, ', ')});"
 
 
-def _table(table: Table) -> Iterator[str]:
+def _render_cpt(table: Table) -> Iterator[str]:
     shape = table.p.shape[:-1]
     yield f"\tparents = ({', '.join(parent.name for parent in table.parents)});"
-    lists = {"probs": [f"({joined(p, ', ')})" for _, p in table.rows()]}
+    lists = {"probs": [f"({join_numbers(p, ', ')})" for _, p in table.rows()]}
     if table.counts is not None:
         lists["numcases"] = list(map(number_text, table.counts.flat))
     for key, rows in lists.items():
-        yield f"\t{key} =\n\t\t" + nested(rows, shape, ",", "\t\t") + ";"
+        yield f"\t{key} =\n\t\t" + nest_rows(rows, shape, ",", "\t\t") + ";"
 
 
 DIALECT = Dialect("dne", parse, render, VARIABLES, STATES, parents_first=True)

@@ -8,44 +8,47 @@ from pgmio.model import DecisionGraph, Model, Variable
 
 
 def write(model: Model) -> bytes:
-    body = _decision_graph(model) if isinstance(model, DecisionGraph) else _network(model)
-    opening = [f"digraph {_quoted(model.name or 'model')} {{", "  node [shape=box, style=rounded];"]
+    body = _render_graph(model) if isinstance(model, DecisionGraph) else _render_network(model)
+    opening = [
+        f"digraph {_quote_id(model.name or 'model')} {{",
+        "  node [shape=box, style=rounded];",
+    ]
     return text_file([*opening, *(f"  {line}" for line in body), "}"])
 
 
-def _quoted(text: str) -> str:
+def _quote_id(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def _shown(text: str) -> str:
+def _quote_label(text: str) -> str:
     """Graphviz reads HTML's entities in what it displays."""
-    return _quoted(text.replace("&", "&amp;"))
+    return _quote_id(text.replace("&", "&amp;"))
 
 
 def _attributes(variable: Variable) -> Iterator[str]:
-    yield f"label={_shown(variable.label or variable.name)}"
-    yield f"tooltip={_shown(variable.description or ', '.join(variable.states))}"
+    yield f"label={_quote_label(variable.label or variable.name)}"
+    yield f"tooltip={_quote_label(variable.description or ', '.join(variable.states))}"
     if variable.latent:
         yield 'style="rounded,dashed"'
     if variable.position is not None:
         yield f'pos="{variable.position[0]:g},{0 - variable.position[1]:g}"'
 
 
-def _network(model: Model) -> Iterator[str]:
+def _render_network(model: Model) -> Iterator[str]:
     for name, variable in model.variables.items():
-        yield f"{_quoted(name)} [{', '.join(_attributes(variable))}];"
+        yield f"{_quote_id(name)} [{', '.join(_attributes(variable))}];"
     for parent, child in model.arcs:
-        yield f"{_quoted(parent)} -> {_quoted(child)};"
+        yield f"{_quote_id(parent)} -> {_quote_id(child)};"
 
 
-def _decision_graph(graph: DecisionGraph) -> Iterator[str]:
+def _render_graph(graph: DecisionGraph) -> Iterator[str]:
     index = {name: i for i, name in enumerate(graph.variables)}
     for name, variable in graph.variables.items():
         yield f"subgraph cluster_{index[name]} {{"
-        yield f"  label={_shown(variable.label or name)};"
+        yield f"  label={_quote_label(variable.label or name)};"
         for node, p in enumerate(graph.nodes(name).tolist()):
             lines = (f"{state}: {x:.3g}" for state, x in zip(variable.states, p, strict=True))
-            label = _shown("\n".join(lines))
+            label = _quote_label("\n".join(lines))
             yield f"  v{index[name]}_{node} [label={label}];"
         yield "}"
     for parent, child in graph.arcs:
@@ -57,4 +60,4 @@ def _decision_graph(graph: DecisionGraph) -> Iterator[str]:
                 leading[successor].append(state)
             for successor, states in leading.items():
                 arc = f"v{index[parent]}_{node} -> v{index[child]}_{successor}"
-                yield f"{arc} [label={_shown(', '.join(states))}];"
+                yield f"{arc} [label={_quote_label(', '.join(states))}];"

@@ -1,4 +1,4 @@
-"""A network as a reader gathers it, and the checks and repairs that all readers share."""
+"""A Bayesian network under construction, with the checks and repairs that readers share."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from pgmio.core.errors import FormatError, ModelError
 from pgmio.core.text import listing, number_text, plural, quote, suggestion
 from pgmio.model import BayesNet, Variable
 from pgmio.model.checks import NOT_IN_TEXT, SUM_TOLERANCE, Faults
-from pgmio.model.table import place_rows, row_place, table_shape
+from pgmio.model.table import index_rows, row_place, table_shape
 from pgmio.model.variable import find_state
 
 RESCALE_TOLERANCE = 0.02
@@ -32,8 +32,8 @@ _ADVICE = {
 }
 
 
-def unsupported(kind: str, name: str, where: str) -> FormatError:
-    """The refusal of a node that is no discrete chance variable."""
+def unsupported_node(kind: str, name: str, where: str) -> FormatError:
+    """The error for a node that is not a discrete chance variable."""
     advice = _ADVICE.get(kind, "turn it into a plain table in the program that made the file")
     article = "an" if kind[:1] in "aeio" else "a"
     message = (
@@ -44,7 +44,7 @@ def unsupported(kind: str, name: str, where: str) -> FormatError:
 
 
 class Draft:
-    """`where` is always a place in the file, such as "line 12"."""
+    """Collects variables and CPTs. `where` is always a place in the file, such as "line 12"."""
 
     def __init__(self) -> None:
         self.name: str | None = None
@@ -57,7 +57,7 @@ class Draft:
         self.expanded: dict[str, list[str]] = defaultdict(list)  # kind of node -> variables
         self.findings: list[str] = []  # variables with stored evidence
         self.completed: list[str] = []  # variables whose rows lacked their last number
-        self.left_behind: dict[str, None] = {}  # what the file says that a model has no place for
+        self.dropped: dict[str, None] = {}  # what the file says that a model has no place for
         self._places: dict[str, str] = {}
 
     def declare(self, name: str, states: Sequence[str], where: str, **fields: Any) -> None:
@@ -65,11 +65,11 @@ class Draft:
             raise FormatError(f"the variable {quote(name)} is declared twice", where, "duplicate")
         limits.STATES.check(len(states), f"{where}, variable {quote(name)}")
         if states and not any(states):
-            states = numbered(len(states), where)
+            states = number_states(len(states), where)
             message = f"the states of {quote(name)} have no names, so they are numbered from 0"
             events.warn("renamed", where, message)
         for key in fields.keys() & {"label", "description"}:
-            fields[key] = None if fields[key] == name else _text(fields[key])
+            fields[key] = None if fields[key] == name else _clean_text(fields[key])
         try:
             self.variables[name] = Variable(name, states, **fields)
         except ModelError as error:
@@ -89,7 +89,7 @@ class Draft:
             elif key == "observed":
                 fields[key] = True
             elif key not in ("", "software", "fast") and value != "None":
-                self.leave(f"the property {quote(key)}")
+                self.drop(f"the property {quote(key)}")
         return fields
 
     def declare_with_properties(
@@ -100,11 +100,11 @@ class Draft:
             self.findings.append(name)
         self.declare(name, states, where, **fields)
 
-    def leave(self, what: str) -> None:
-        self.left_behind[what] = None
+    def drop(self, what: str) -> None:
+        self.dropped[what] = None
 
     def shape(self, name: str, parents: Sequence[str], where: str) -> tuple[int, ...]:
-        """The shape of the table that starts here: the parents' axes, then the variable's."""
+        """Check a new CPT's variables. Returns its shape: the parents' axes, then the child's."""
         for member in (name, *parents):
             if member not in self.variables:
                 hint = suggestion(member, self.variables) if self.variables else "declare it"
@@ -114,7 +114,7 @@ class Draft:
             raise FormatError(f"a second table for {quote(name)}", where, "duplicate")
         return table_shape(self.variables[name], [self.variables[parent] for parent in parents])
 
-    def define(
+    def set_cpt(
         self,
         name: str,
         parents: Sequence[str],
@@ -123,7 +123,7 @@ class Draft:
         *,
         child_slowest: bool = False,
     ) -> None:
-        """Set a table from flat numbers: the last parent fastest among the parents."""
+        """Set a CPT from a flat list, in which the last parent varies fastest among the parents."""
         shape = self.shape(name, parents, where)
         if len(numbers) != math.prod(shape):
             message = (
@@ -137,7 +137,7 @@ class Draft:
         )
         self.parents[name], self.tables[name], self._places[name] = list(parents), rows, where
 
-    def define_rows(
+    def set_cpt_rows(
         self,
         name: str,
         parents: Sequence[str],
@@ -150,7 +150,7 @@ class Draft:
         variable, family = self.variables[name], [self.variables[parent] for parent in parents]
         faults = Faults()
         givens = [tuple(given) for given, _ in rows]
-        indices = _complete(family, givens) or place_rows(variable, family, givens, faults)
+        indices = _complete(family, givens) or index_rows(variable, family, givens, faults)
         faults = Faults(f for f in faults if default is None or f.code != "missing-row")
         sized = [*zip(indices, (p for _, p in rows), strict=True)]
         for index, p in sized if default is None else [*sized, (-1, default)]:
@@ -168,7 +168,7 @@ class Draft:
         self.parents[name], self.tables[name], self._places[name] = list(parents), table, where
         return indices
 
-    def define_function(
+    def set_deterministic_cpt(
         self, name: str, parents: Sequence[str], results: Sequence[str], where: str
     ) -> None:
         """Set a deterministic table from the state that each row results in."""
@@ -186,11 +186,11 @@ class Draft:
                 message = f"{quote(name)} has no state {quote(result)}; {hint}"
                 raise FormatError(message, where, "unknown-state")
             table[row, state] = 1
-        self.define(name, parents, table.ravel(), where)
+        self.set_cpt(name, parents, table.ravel(), where)
         self.expanded["deterministic"].append(name)
 
     def finish(self) -> BayesNet:
-        """The network as any program sees it, without what pgmio's note restores."""
+        """Build the network from the format's native fields, without applying pgmio's note."""
         if not self.variables:
             raise FormatError("the file declares no variables", code="no-variables")
         if absent := [name for name in self.variables if name not in self.tables]:
@@ -199,15 +199,15 @@ class Draft:
                 "probabilities must first be entered in the program that made it"
             )
             raise FormatError(message, code="missing-table")
-        self._rescale()
+        self._normalize_rows()
         try:
             network = BayesNet(
                 self.variables,
                 self.tables,
                 parents=self.parents,
                 counts=self.counts,
-                name=None if self.name in _NO_NAME else _text(self.name),
-                description=_text(self.description),
+                name=None if self.name in _NO_NAME else _clean_text(self.name),
+                description=_clean_text(self.description),
             )
         except ModelError as error:
             places = {f"table {quote(name)}": where for name, where in self._places.items()}
@@ -215,11 +215,11 @@ class Draft:
                 fault.within(places.get(fault.where.partition(", row (")[0], ""))
                 for fault in error.faults
             ) from None
-        self._report()
+        self._report_changes()
         return network
 
-    def _rescale(self) -> None:
-        """Other programs round. Rows that are a little off are mended; worse ones stay, to fail."""
+    def _normalize_rows(self) -> None:
+        """Normalise rows that are off by rounding. Worse rows are left to fail validation."""
         count, worst, names = 0, (0.0, 1.0, "", 0), []
         with np.errstate(all="ignore"):
             for name, rows in self.tables.items():
@@ -240,7 +240,7 @@ class Draft:
                 message += f", as in {plural(count - 1, 'nearer row')} of {listing(names)}"
             events.warn("rescaled", row_place(self.variables[name], family, row), message)
 
-    def _report(self) -> None:
+    def _report_changes(self) -> None:
         for kind, names in self.expanded.items():
             message = f"{kind} nodes became full tables, with the same meaning: {listing(names)}"
             events.warn("expanded", "", message)
@@ -256,8 +256,8 @@ class Draft:
                 "of a model, and were dropped; give them as evidence with each question"
             )
             events.warn("dropped", "", message)
-        if self.left_behind:
-            shown = [*self.left_behind][:8] + ["and more"] * (len(self.left_behind) > 8)
+        if self.dropped:
+            shown = [*self.dropped][:8] + ["and more"] * (len(self.dropped) > 8)
             events.warn(
                 "left-behind", "", f"dropped, with no effect on answers: {', '.join(shown)}"
             )
@@ -271,7 +271,7 @@ def _complete(parents: Sequence[Variable], givens: list[tuple[str, ...]]) -> lis
     return [index[given] for given in givens] if index.keys() == set(givens) else None
 
 
-def numbered(count: int, where: str) -> list[str]:
+def number_states(count: int, where: str) -> list[str]:
     """Names for states that a file only counts."""
     limits.STATES.check(count, where)
     return [str(i) for i in range(count)]
@@ -289,5 +289,5 @@ def intervals(name: str, bounds: Sequence[float], where: str) -> tuple[list[str]
     return names, {"cuts": bounds[1:-1], "range": None if outer == [None, None] else outer}
 
 
-def _text(text: str | None) -> str | None:
+def _clean_text(text: str | None) -> str | None:
     return NOT_IN_TEXT.sub(" ", text) if text else None

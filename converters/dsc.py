@@ -10,10 +10,10 @@ from typing import Any
 
 from pgmio.converters import note
 from pgmio.converters.attributes import Attributes, state_list
-from pgmio.converters.draft import Draft, unsupported
-from pgmio.converters.export import Dialect, joined, text_file
+from pgmio.converters.draft import Draft, unsupported_node
+from pgmio.converters.export import Dialect, join_numbers, text_file
 from pgmio.converters.names import Naming
-from pgmio.converters.scanner import C_COMMENTS, Scanner, Span, quoted
+from pgmio.converters.scanner import C_COMMENTS, Scanner, Span, quote_string
 from pgmio.core import events
 from pgmio.core.errors import FormatError
 from pgmio.core.text import listing, plural, quote
@@ -43,39 +43,39 @@ def parse(data: bytes) -> Draft:
     while token := scan.peek():
         if token == "{" or scan.accept("properties"):
             scan.skip_block()
-            draft.leave("the network's properties")
+            draft.drop("the network's properties")
         elif scan.expect("node", "probability") == "node":
-            _node(scan, draft)
+            _parse_node(scan, draft)
         else:
             scan.expect("(")
             header = scan.until(")")
-            blocks.append((header, [_row(scan, header) for _ in scan.block()]))
-    guessed = [name for header, rows in blocks if (name := _define(scan, draft, header, rows))]
+            blocks.append((header, [_parse_row(scan, header) for _ in scan.block()]))
+    guessed = [name for header, rows in blocks if (name := _read_cpt(scan, draft, header, rows))]
     if guessed:
         message = (
             f"the rows of {listing(guessed)} are all labelled 0, as in GeNIe's exports, and were "
             "taken to run with the last parent fastest; to be sure, export .xdsl instead"
         )
         events.warn("guessed", "", message)
-    draft.note += note.in_comments(scan.comments)
+    draft.note += note.from_comments(scan.comments)
     return draft
 
 
-def _node(scan: Scanner, draft: Draft) -> None:
+def _parse_node(scan: Scanner, draft: Draft) -> None:
     name, where = scan.word("the node's name"), scan.line(scan.at)
     attributes, states = Attributes(scan), []
     for _ in scan.block():
         key = scan.word("an attribute's name")
         if key == "type":
-            states = _states(scan, name, where)
+            states = _parse_states(scan, name, where)
         else:
             attributes.take(key, "=" if scan.peek() == "=" else ":")
     label, position = attributes.string("name"), attributes.numbers("position")
     draft.declare(name, states, where, label=label, position=position)
-    attributes.leave_others(draft, ("name", "position"))
+    attributes.drop_others(draft, ("name", "position"))
 
 
-def _states(scan: Scanner, name: str, where: str) -> list[str]:
+def _parse_states(scan: Scanner, name: str, where: str) -> list[str]:
     scan.expect(":", "=")
     count, listed = state_list(scan, name, where)
     if len(states := listed.items()) != count:
@@ -84,11 +84,11 @@ def _states(scan: Scanner, name: str, where: str) -> list[str]:
     return states
 
 
-def _row(scan: Scanner, header: Span) -> tuple[Span | None, list[float]]:
+def _parse_row(scan: Scanner, header: Span) -> tuple[Span | None, list[float]]:
     label: Span | None = Span("", scan.at)
     if scan.accept("function"):
         name = header.text.partition("|")[0].strip()
-        raise unsupported("causal-independence", name, scan.line(scan.at))
+        raise unsupported_node("causal-independence", name, scan.line(scan.at))
     if scan.accept("default"):
         label = None
     elif scan.accept("("):
@@ -97,7 +97,7 @@ def _row(scan: Scanner, header: Span) -> tuple[Span | None, list[float]]:
     return label, scan.numbers(scan.until(";"))
 
 
-def _define(scan: Scanner, draft: Draft, header: Span, rows: _Rows) -> str | None:
+def _read_cpt(scan: Scanner, draft: Draft, header: Span, rows: _Rows) -> str | None:
     """Returns the variable's name if the order of its rows had to be guessed."""
     name, *parents = Span(header.text.replace("|", " "), header.at).items() or [""]
     where = scan.line(header.at)
@@ -109,14 +109,18 @@ def _define(scan: Scanner, draft: Draft, header: Span, rows: _Rows) -> str | Non
     states = [draft.variables[parent].states for parent in parents]
     blank = not any(re.search(r"[^0\s,]", label.text) for label, _ in labelled)
     unlabelled = blank and len(labelled) == math.prod(sizes)
-    givens = product(*states) if unlabelled else (_given(scan, at, states) for at, _ in labelled)
+    givens = (
+        product(*states)
+        if unlabelled
+        else (_parse_row_label(scan, at, states) for at, _ in labelled)
+    )
     named = list(zip(givens, (p for _, p in labelled), strict=True))
     if rows:
-        draft.define_rows(name, parents, named, where, defaults[0] if defaults else None)
+        draft.set_cpt_rows(name, parents, named, where, defaults[0] if defaults else None)
     return name if unlabelled and sum(size > 1 for size in sizes) > 1 else None
 
 
-def _given(scan: Scanner, label: Span, states: list[tuple[str, ...]]) -> Any:
+def _parse_row_label(scan: Scanner, label: Span, states: list[tuple[str, ...]]) -> Any:
     indices = scan.numbers(label)
     if len(indices) != len(states) or not all(
         index.is_integer() and 0 <= index < len(names)
@@ -127,24 +131,24 @@ def _given(scan: Scanner, label: Span, states: list[tuple[str, ...]]) -> Any:
     return tuple(names[int(index)] for index, names in zip(indices, states, strict=True))
 
 
-def render(network: BayesNet, kept: note.Note) -> bytes:
-    lines = [f"belief network {quoted(network.name or 'unknown')}"]
+def render(network: BayesNet, notes: note.Note) -> bytes:
+    lines = [f"belief network {quote_string(network.name or 'unknown')}"]
     for name, variable in network.variables.items():
-        states = ", ".join(map(quoted, variable.states))
+        states = ", ".join(map(quote_string, variable.states))
         lines.append(f"node {name} {{")
         if variable.label:
-            lines.append(f"  name : {quoted(variable.label)};")
+            lines.append(f"  name : {quote_string(variable.label)};")
         lines.append(f"  type : discrete [ {len(variable.states)} ] = {{ {states} }};")
-        lines += [f"  position : ({joined(variable.position or (), ', ')});", "}"]
+        lines += [f"  position : ({join_numbers(variable.position or (), ', ')});", "}"]
     for name in network.variables:
         table, parents = network.table(name), ", ".join(network.parents(name))
         lines.append(f"probability ( {name}{' | ' * bool(parents)}{parents} ) {{")
         labels = product(*(map(str, range(size)) for size in table.p.shape[:-1]))
         for indices, (_, p) in zip(labels, table.rows(), strict=True):
             label = f"({', '.join(indices)}) : " if indices else ""
-            lines.append(f"  {label}{joined(p, ', ')};")
+            lines.append(f"  {label}{join_numbers(p, ', ')};")
         lines.append("}")
-    return text_file([*lines, *note.as_comments(kept, "//")])
+    return text_file([*lines, *note.to_comments(notes, "//")])
 
 
 DIALECT = Dialect("dsc", parse, render, VARIABLES, STATES, two_states=True, rewording=_REWORDING)

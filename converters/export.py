@@ -1,4 +1,4 @@
-"""Fitting a network to another program's format: names, second states, positions and the note."""
+"""Adapts a network to another program's format: names, states, positions and pgmio's note."""
 
 import math
 import re
@@ -9,8 +9,8 @@ import numpy as np
 
 from pgmio.converters import note, registry
 from pgmio.converters.draft import Draft
-from pgmio.converters.languages import as_network
-from pgmio.converters.names import Naming, unused
+from pgmio.converters.model_conversion import as_network
+from pgmio.converters.names import Naming, make_unique
 from pgmio.core import events
 from pgmio.core.text import listing, number_text, quote
 from pgmio.model import BayesNet, Model, Table, Variable
@@ -28,7 +28,7 @@ class Dialect(NamedTuple):
 
     parse: the file as other programs see it, and the lines of pgmio's note.
     render: the file for a network that is legal in this format, with the note.
-    rewording: patterns in labels and descriptions that trip other programs, and their stand-ins.
+    rewording: patterns in labels and descriptions that break other readers, and replacements.
     """
 
     format: str
@@ -48,29 +48,29 @@ class Dialect(NamedTuple):
     def write(self, model: Model) -> bytes:
         network = as_network(model)
         ids = dict(zip(network.variables, self.variables.apply([*network.variables]), strict=True))
-        written = self._fitted(network, ids)
-        # What the format does to labels, numbers and the like is measured, on the variables alone.
+        written = self._adapt_network(network, ids)
+        # A round trip of the variables alone shows what the format changes in their fields.
         uniform = {v.name: [1 / len(v.states)] * len(v.states) for v in written.variables.values()}
         outline = BayesNet(written.variables, uniform, **details_of(written))
         with events.collecting():
             seen = self.parse(self.render(outline, {})).finish()
         return self.render(written, note.make(network, written, seen, ids))
 
-    def _fitted(self, network: BayesNet, ids: Mapping[str, str]) -> BayesNet:
-        format = registry.named(self.format, writing=True)
-        places = _positions(network, self.lays_out) if "position" in format.holds else {}
+    def _adapt_network(self, network: BayesNet, ids: Mapping[str, str]) -> BayesNet:
+        format = registry.get_format(self.format, writing=True)
+        places = _assign_positions(network, self.lays_out) if "position" in format.holds else {}
         order = network.topological_order if self.parents_first else network.variables
         variables = {
-            name: self._variable(network.variables[name], ids[name], places.get(name))
+            name: self._adapt_variable(network.variables[name], ids[name], places.get(name))
             for name in order
         }
         for name, variable in network.variables.items():
-            _report(variable, variables[name], format.title)
+            _report_changes(variable, variables[name], format.title)
         self._report_rewording(network, format)
         tables, counts = {}, {}
         for name, variable in variables.items():
             shape = table_shape(variable, [variables[parent] for parent in network.parents(name)])
-            tables[ids[name]], cases = _padded(network.table(name), shape)
+            tables[ids[name]], cases = _pad_cpt(network.table(name), shape)
             counts[ids[name]] = cases if "counts" in format.holds else None
         parents = {ids[name]: [ids[parent] for parent in network.parents(name)] for name in ids}
         return BayesNet(
@@ -78,13 +78,13 @@ class Dialect(NamedTuple):
             tables,
             parents=parents,
             counts=counts,
-            name=self._reworded(network.name),
-            description=self._reworded(network.description),
+            name=self._reword_text(network.name),
+            description=self._reword_text(network.description),
         )
 
-    def _reworded(self, text: str | None) -> str | None:
-        for pattern, stand_in in self.rewording.items():
-            text = text and re.sub(pattern, stand_in, text)
+    def _reword_text(self, text: str | None) -> str | None:
+        for pattern, replacement in self.rewording.items():
+            text = text and re.sub(pattern, replacement, text)
         return text
 
     def _report_rewording(self, network: BayesNet, format: registry.Format) -> None:
@@ -94,22 +94,22 @@ class Dialect(NamedTuple):
         for name, variable in network.variables.items():
             texts += [(f"variable {quote(name)}", getattr(variable, key)) for key in keys]
         for where, text in texts:
-            trips = (re.search(pattern, text or "") for pattern in self.rewording)
-            if found := [match[0].strip() for match in trips if match]:
+            matches = (re.search(pattern, text or "") for pattern in self.rewording)
+            if found := [match[0].strip() for match in matches if match]:
                 message = f"respelled {listing(found)} in its text, for readers of {format.title}"
                 events.warn("reworded", where, f"{message} {_UNDONE}")
 
-    def _variable(self, variable: Variable, name: str, position: Any) -> Variable:
+    def _adapt_variable(self, variable: Variable, name: str, position: Any) -> Variable:
         states = self.states.apply(variable.states)
         # A name that had to change is still shown to people, as the label.
         label = variable.label or (None if name == variable.name else variable.name)
         shown = {
-            "label": self._reworded(label),
-            "description": self._reworded(variable.description),
+            "label": self._reword_text(label),
+            "description": self._reword_text(variable.description),
             "position": position,
         }
         if self.two_states and len(states) == 1:
-            return Variable(name, [*states, unused("impossible", states)], **shown)
+            return Variable(name, [*states, make_unique("impossible", states)], **shown)
         labels = variable.state_labels or (
             None if tuple(states) == variable.states else variable.states
         )
@@ -118,8 +118,8 @@ class Dialect(NamedTuple):
         return Variable(name, states, state_labels=labels, values=variable.values, **bins, **shown)
 
 
-def _padded(table: Table, shape: tuple[int, ...]) -> tuple[Any, Any]:
-    """The probabilities and counts, with an impossible second state wherever `shape` has one."""
+def _pad_cpt(table: Table, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """A CPT and its counts, padded to `shape` with states of probability zero."""
     p, counts = table.p, table.counts
     if p.shape != shape:
         p = np.zeros(shape)
@@ -129,8 +129,8 @@ def _padded(table: Table, shape: tuple[int, ...]) -> tuple[Any, Any]:
     return p, np.broadcast_to(counts, shape[:-1])
 
 
-def _positions(network: BayesNet, lay_out: bool) -> dict[str, tuple[int, int]]:
-    """Whole numbers on the canvas. Variables without a position go below those that have one."""
+def _assign_positions(network: BayesNet, lay_out: bool) -> dict[str, tuple[int, int]]:
+    """Integer canvas positions. Variables without a position go below those that have one."""
     places = {name: v.position for name, v in network.variables.items() if v.position is not None}
     if lay_out and len(places) < len(network.variables):
         from pgmio.report.layout import positions
@@ -143,7 +143,7 @@ def _positions(network: BayesNet, lay_out: bool) -> dict[str, tuple[int, int]]:
     return {name: (x, y) for name, (x, y) in zip(places, whole, strict=True)}
 
 
-def _report(old: Variable, new: Variable, title: str) -> None:
+def _report_changes(old: Variable, new: Variable, title: str) -> None:
     where = f"variable {quote(old.name)}"
     pairs = zip(old.states, new.states, strict=False)
     states = [f"{quote(before)} to {quote(after)}" for before, after in pairs if before != after]
@@ -157,7 +157,7 @@ def _report(old: Variable, new: Variable, title: str) -> None:
         events.warn("expanded", where, f"{message} {_UNDONE}")
 
 
-def joined(numbers: Iterable[float], separator: str = " ") -> str:
+def join_numbers(numbers: Iterable[float], separator: str = " ") -> str:
     """Numbers in the shortest form that reads back exactly."""
     return separator.join(map(number_text, numbers))
 

@@ -1,4 +1,4 @@
-"""The one step that makes names legal in a format, and keeps them distinct."""
+"""Makes names legal in a format, and keeps them distinct."""
 
 import re
 import unicodedata
@@ -47,7 +47,7 @@ class Naming(NamedTuple):
         made = []
         for name in names:
             if owners.get(key(name)) != name:
-                stem = name = self._mended(name)
+                stem = name = self._sanitize_name(name)
                 while key(name) in owners:
                     tried[stem] = tried.get(stem, 1) + 1
                     ending = f"_{tried[stem]}"
@@ -56,12 +56,12 @@ class Naming(NamedTuple):
             made.append(name)
         return made
 
-    def _mended(self, name: str) -> str:
+    def _sanitize_name(self, name: str) -> str:
         """A legal name that stays legal with a number after it."""
         spelled = name
         for sign, word in _SPELLED.items():
             spelled = re.sub(sign, word, spelled)
-        plain = "".join(map(_ascii, unicodedata.normalize("NFKD", spelled)))
+        plain = "".join(map(_to_ascii, unicodedata.normalize("NFKD", spelled)))
         stem = re.sub("[^A-Za-z0-9]+", "_", plain).strip("_")
         prefixed = f"{self.prefix}_{stem}".rstrip("_")
         for candidate in (" ".join(name.split()), stem, stem.title(), prefixed):
@@ -71,7 +71,7 @@ class Naming(NamedTuple):
         return prefixed[: self.longest].upper()
 
 
-def _ascii(character: str) -> str:
+def _to_ascii(character: str) -> str:
     if character.isascii():
         return character
     if unicodedata.combining(character):
@@ -79,7 +79,7 @@ def _ascii(character: str) -> str:
     return f"u{ord(character):04X}" if character.isalnum() else "_"
 
 
-def unused(name: str, taken: Container[str]) -> str:
+def make_unique(name: str, taken: Container[str]) -> str:
     """`name`, with a number after it if it is taken."""
     candidate, number = name, 1
     while candidate in taken:

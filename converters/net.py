@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pgmio.converters import note
-from pgmio.converters.attributes import Attributes, nested
-from pgmio.converters.draft import Draft, intervals, unsupported
-from pgmio.converters.export import Dialect, bounds, joined, text_file
+from pgmio.converters.attributes import Attributes, nest_rows
+from pgmio.converters.draft import Draft, intervals, unsupported_node
+from pgmio.converters.export import Dialect, bounds, join_numbers, text_file
 from pgmio.converters.names import Naming
-from pgmio.converters.scanner import Scanner, Span, quoted
+from pgmio.converters.scanner import Scanner, Span, quote_string
 from pgmio.core.errors import FormatError
 from pgmio.core.text import number_text, quote
 from pgmio.model import BayesNet, Table, Variable
@@ -41,7 +41,7 @@ _COSMETIC = ("HR", "DSLx", "UnBBayes", "node_size", "software", "ID", "color")
 
 def parse(data: bytes) -> Draft:
     scan, draft = Scanner(data, r"%[^\n]*"), Draft()
-    whole = Attributes(scan)
+    net_attributes = Attributes(scan)
     nodes: list[tuple[Span, Attributes]] = []
     potentials: list[tuple[Span, Attributes]] = []
     in_class = scan.accept("class")
@@ -49,40 +49,43 @@ def parse(data: bytes) -> Draft:
         draft.name = scan.word("the class's name")
     for token in scan.block() if in_class else iter(scan.peek, ""):
         if token in (*_NODE_WORDS, "instance"):
-            nodes.append((_node_header(scan), Attributes.read(scan)))
+            nodes.append((_parse_node_header(scan), Attributes.read(scan)))
         elif in_class and token != "potential":
-            whole.take(scan.word("a node, a potential or an attribute"))
+            net_attributes.take(scan.word("a node, a potential or an attribute"))
         elif scan.expect("net", "node", "potential") == "net":
-            whole = Attributes.read(scan)
+            net_attributes = Attributes.read(scan)
         else:
             scan.expect("(")
             potentials.append((scan.until(")"), Attributes.read(scan)))
     if scan.peek():
         raise scan.unexpected("the end of the file after its one class")
-    draft.name, draft.description = whole.string("name") or draft.name, whole.string("HR_Desc")
-    whole.leave_others(draft, _KNOWN, _COSMETIC)
-    places = _upside_down({name.text: node.numbers("position") for name, node in nodes})
+    draft.name, draft.description = (
+        net_attributes.string("name") or draft.name,
+        net_attributes.string("HR_Desc"),
+    )
+    net_attributes.drop_others(draft, _KNOWN, _COSMETIC)
+    places = _flip_positions({name.text: node.numbers("position") for name, node in nodes})
     for name, node in nodes:
         _declare(draft, name.text, node, places.get(name.text), scan.line(name.at))
     for header, potential in potentials:
-        _define(draft, header, potential, scan.line(header.at))
-    draft.note += note.in_comments(scan.comments)
+        _read_cpt(draft, header, potential, scan.line(header.at))
+    draft.note += note.from_comments(scan.comments)
     return draft
 
 
-def _node_header(scan: Scanner) -> Span:
+def _parse_node_header(scan: Scanner) -> Span:
     at = scan.at
     scan.accept("discrete")
     kind = scan.expect(*_NODE_WORDS, "instance")
     scan.accept("node")
     name = scan.word("the node's name")
     if kind != "node":
-        raise unsupported(kind, name, scan.line(at))
+        raise unsupported_node(kind, name, scan.line(at))
     return Span(name, at)
 
 
-def _upside_down(places: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
-    """The positions mirrored within their own extent, so that doing it twice changes nothing."""
+def _flip_positions(places: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
+    """Mirror the positions vertically within their extent. Doing it twice restores them."""
     pairs = {name: place for name, place in places.items() if place and len(place) == 2}
     heights = [y for _, y in pairs.values()] or [0]
     # SamIam writes screen positions with a minus sign.
@@ -107,66 +110,66 @@ def _declare(draft: Draft, name: str, node: Attributes, position: Any, where: st
     label, description = node.string("label"), node.string("HR_Desc")
     fields.update(label=label, description=description, position=position)
     draft.declare(name, states, where, **fields)
-    node.leave_others(draft, _KNOWN, _COSMETIC)
+    node.drop_others(draft, _KNOWN, _COSMETIC)
     if any(key.startswith("HR_State_") and any(node.words(key)) for key in node):
-        draft.leave("the descriptions of states (HR_State)")
+        draft.drop("the descriptions of states (HR_State)")
 
 
-def _define(draft: Draft, header: Span, potential: Attributes, where: str) -> None:
+def _read_cpt(draft: Draft, header: Span, potential: Attributes, where: str) -> None:
     before, _, after = header.text.partition("|")
     if len(before.split()) != 1:
         message = f"a potential is for one node, as in (child | parents), not {quote(before)}"
         raise potential.scan.error(message, header.at)
     name, parents = before.strip(), after.replace(",", " ").split()
     if "data" not in potential and "model_data" in potential:
-        raise unsupported("equation", name, where)
+        raise unsupported_node("equation", name, where)
     if (numbers := potential.numbers("data")) is not None:
-        draft.define(name, parents, numbers, where)
+        draft.set_cpt(name, parents, numbers, where)
     elif "experience" in potential:
         raise FormatError(f"{quote(name)} has counts but no `data`", where, "missing-table")
     if (counts := potential.numbers("experience")) is not None:
         # Hugin switches a row's counting off with a negative number.
         draft.counts[name] = [count if count >= 0 else math.nan for count in counts]
-    potential.leave_others(draft, _KNOWN, _COSMETIC)
+    potential.drop_others(draft, _KNOWN, _COSMETIC)
 
 
-def render(network: BayesNet, kept: note.Note) -> bytes:
+def render(network: BayesNet, notes: note.Note) -> bytes:
     lines = ["net", "{", "  node_size = (90 40);"]
     lines += [*_texts(name=network.name, HR_Desc=network.description), "}"]
-    places = _upside_down({name: v.position for name, v in network.variables.items()})
+    places = _flip_positions({name: v.position for name, v in network.variables.items()})
     for name, variable in network.variables.items():
-        lines += [f"node {name}", "{", *_node(variable, places[name]), "}"]
+        lines += [f"node {name}", "{", *_render_node(variable, places[name]), "}"]
     for name in network.variables:
         parents = " ".join(network.parents(name))
         header = f"potential ( {name}{' | ' * bool(parents)}{parents} )"
-        lines += [header, "{", *_potential(network.table(name)), "}"]
-    return text_file([*lines, *note.as_comments(kept, "%")])
+        lines += [header, "{", *_render_potential(network.table(name)), "}"]
+    return text_file([*lines, *note.to_comments(notes, "%")])
 
 
 def _texts(**texts: str | None) -> list[str]:
-    return [f"  {key} = {quoted(text)};" for key, text in texts.items() if text]
+    return [f"  {key} = {quote_string(text)};" for key, text in texts.items() if text]
 
 
-def _node(variable: Variable, position: tuple[float, float]) -> Iterator[str]:
-    yield f"  states = ( {' '.join(map(quoted, variable.states))} );"
+def _render_node(variable: Variable, position: tuple[float, float]) -> Iterator[str]:
+    yield f"  states = ( {' '.join(map(quote_string, variable.states))} );"
     yield from _texts(label=variable.label or variable.name, HR_Desc=variable.description)
-    yield f"  position = ({joined(position)});"
+    yield f"  position = ({join_numbers(position)});"
     if variable.cuts is not None:
         yield "  subtype = interval;"
         yield f"  state_values = ({' '.join(bounds(variable, repr(_INFINITY)))});"
     elif variable.values is not None and list(variable.values) == sorted(set(variable.values)):
         # Hugin wants a numbered node's values to ascend.
         yield "  subtype = number;"
-        yield f"  state_values = ({joined(variable.values)});"
+        yield f"  state_values = ({join_numbers(variable.values)});"
 
 
-def _potential(table: Table) -> Iterator[str]:
+def _render_potential(table: Table) -> Iterator[str]:
     shape = table.p.shape[:-1]
-    rows = [f"( {joined(p)} )" for _, p in table.rows()]
-    yield f"  data = {nested(rows, shape, '', ' ' * 9)};"
+    rows = [f"( {join_numbers(p)} )" for _, p in table.rows()]
+    yield f"  data = {nest_rows(rows, shape, '', ' ' * 9)};"
     if table.counts is not None:
         counts = list(map(number_text, table.counts.flat))
-        yield f"  experience = {nested(counts, shape or (1,), '', ' ' * 15)};"
+        yield f"  experience = {nest_rows(counts, shape or (1,), '', ' ' * 15)};"
 
 
 DIALECT = Dialect("net", parse, render, VARIABLES, STATES, two_states=True, rewording=_REWORDING)

@@ -1,4 +1,4 @@
-"""pgmio's note: what a format has no field for travels in one marked property or comment.
+"""pgmio's note: metadata that a format has no field for, kept in one property or comment.
 
 The note is lines of JSON, one for the model and one for each variable that needs it:
 
@@ -39,14 +39,14 @@ _DAMAGE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, Recur
 
 def make(model: BayesNet, written: BayesNet, seen: BayesNet, ids: Mapping[str, str]) -> Note:
     """The note for `model`, which is `written` under the names `ids`, and reads back as `seen`."""
-    own = _details(model) | {"order": [ids[name] for name in model.variables]}
-    entries: dict[str | None, Fields] = {None: _changes(own, _details(seen))}
+    details = _details(model) | {"order": [ids[name] for name in model.variables]}
+    entries: dict[str | None, Fields] = {None: _diff_fields(details, _details(seen))}
     if _TIED_TO_TABLES & entries[None].get("is", {}).keys():
         entries[None]["check"] = _checksum(written, ids.values(), seen)
     for name, variable in model.variables.items():
         shown = seen.variables[ids[name]].to_dict()
-        # A layout that was made up stays, as people may go on to work with it.
-        entry = _changes({"position": shown.get("position")} | variable.to_dict(), shown)
+        # Generated positions are kept on reading, as people may have worked with them.
+        entry = _diff_fields({"position": shown.get("position")} | variable.to_dict(), shown)
         if _TIED_TO_STATES & entry.get("is", {}).keys():
             entry.setdefault("as", {})["states"] = shown["states"]
         counts = model.table(name).counts
@@ -58,7 +58,7 @@ def make(model: BayesNet, written: BayesNet, seen: BayesNet, ids: Mapping[str, s
 
 
 def _checksum(network: BayesNet, keys: Iterable[str], seen: BayesNet) -> float:
-    """A weighted sum of the tables, which rounding barely moves, as it would a hash of them.
+    """A weighted sum of the CPTs' entries. Unlike a hash, it tolerates rounding by other programs.
 
     The weights are a hash of the names and of the parents' states, as `seen` in the file.
     """
@@ -76,7 +76,7 @@ def _details(model: BayesNet) -> Fields:
     return details | {"kind": model.kind, "order": list(model.variables)}
 
 
-def _changes(true: Fields, shown: Fields) -> Fields:
+def _diff_fields(true: Fields, shown: Fields) -> Fields:
     keys = [key for key in true | shown if true.get(key) != shown.get(key)]
     entry = {
         "is": {key: true.get(key) for key in keys},
@@ -85,28 +85,28 @@ def _changes(true: Fields, shown: Fields) -> Fields:
     return {key: fields for key, fields in entry.items() if fields}
 
 
-def as_comments(note: Note, opener: str) -> list[str]:
-    """Some readers look for keywords even in comments, so JSON's escapes disguise those."""
-    lines = (_KEYWORD.sub(_disguised, line) for line in note.values())
+def to_comments(note: Note, opener: str) -> list[str]:
+    """The note as comments. Keywords are escaped, as some readers find them even in comments."""
+    lines = (_KEYWORD.sub(_escape_keyword, line) for line in note.values())
     return [f"{opener} {_MARK} {line}" for line in lines]
 
 
-def _disguised(word: re.Match[str]) -> str:
+def _escape_keyword(word: re.Match[str]) -> str:
     return f"{word[0][:-1]}\\u{ord(word[0][-1]):04x}"
 
 
-def in_comments(comments: Iterable[str]) -> list[str]:
+def from_comments(comments: Iterable[str]) -> list[str]:
     texts = (comment.lstrip("/% ") for comment in comments)
     return [text.removeprefix(_MARK) for text in texts if text.startswith(f"{_MARK} {{")]
 
 
 def restore(network: BayesNet, texts: Iterable[str]) -> BayesNet:
-    """The model that `network` was written for. A note that does not fit is never an error."""
+    """Apply the note to `network`. A damaged or stale note gives a warning, never an error."""
     lines = [line for text in texts for line in text.split("\n") if line.strip()]
     if not lines:
         return network
     try:
-        restorer = _Restorer(network, dict(_entries(lines)))
+        restorer = _Restorer(network, dict(_parse_entries(lines)))
         model = restorer.model()
     except _DAMAGE:
         message = "pgmio's note is damaged or no longer fits, so the file is read as it stands"
@@ -121,7 +121,7 @@ def restore(network: BayesNet, texts: Iterable[str]) -> BayesNet:
     return model
 
 
-def _entries(lines: list[str]) -> Iterator[tuple[str | None, Fields]]:
+def _parse_entries(lines: list[str]) -> Iterator[tuple[str | None, Fields]]:
     ignored: set[str] = set()
     for line in lines:
         try:
@@ -150,14 +150,14 @@ class _Restorer:
     def __init__(self, network: BayesNet, entries: Mapping[str | None, Fields]) -> None:
         self.network, self.entries = network, entries
         self.stale = [key for key in entries if key is not None and key not in network.variables]
-        self.variables = {key: self._variable(key) for key in network.variables}
+        self.variables = {key: self._restore_variable(key) for key in network.variables}
 
-    def _variable(self, key: str) -> Variable:
+    def _restore_variable(self, key: str) -> Variable:
         variable, entry = self.network.variables[key], self.entries.get(key, {})
         shown = variable.to_dict()
-        fields = _unedited(entry, shown)
+        fields = _restorable_fields(entry, shown)
         edited = entry.get("as", {}).get("states", shown["states"]) != shown["states"]
-        # A state that was only added to make two must still be impossible.
+        # A padding state can be removed only while its probability is zero.
         if (
             edited
             or self.network.table(key).p[..., len(fields.get("states", shown["states"])) :].any()
@@ -166,16 +166,16 @@ class _Restorer:
             self.stale.append(key)
         return variable.replace(**fields) if fields else variable
 
-    def _unchanged(self, entry: Fields, keys: list[str]) -> bool:
+    def _checksum_matches(self, entry: Fields, keys: list[str]) -> bool:
         rows = sum(math.prod(self.network.table(key).p.shape[:-1]) for key in keys)
         gap = _checksum(self.network, keys, self.network) - entry.get("check", math.inf)
         return bool(abs(gap) <= _ROUNDING * math.sqrt(rows))
 
-    def _counts(self, key: str, kept: tuple[slice, ...], rows: int) -> Any:
+    def _restore_counts(self, key: str, kept: tuple[slice, ...], rows: int) -> Any:
         entry, counts = self.entries.get(key, {}), self.network.table(key).counts
         if counts is not None or "counts" not in entry:
             return None if counts is None else counts[kept[:-1]]
-        if self._unchanged(entry, [key]) and len(entry["counts"]) == rows:
+        if self._checksum_matches(entry, [key]) and len(entry["counts"]) == rows:
             return np.array(entry["counts"], dtype=np.float64)
         self.stale.append(key)
         return None
@@ -187,11 +187,11 @@ class _Restorer:
             kept = tuple(slice(len(member.states)) for member in (*family, variable))
             p = tables[variable.name] = self.network.table(key).p[kept]
             parents[variable.name] = [parent.name for parent in family]
-            counts[variable.name] = self._counts(key, kept, p.size // p.shape[-1])
+            counts[variable.name] = self._restore_counts(key, kept, p.size // p.shape[-1])
         entry, shown = self.entries.get(None, {}), _details(self.network)
-        details = shown | _unedited(entry, shown)
+        details = shown | _restorable_fields(entry, shown)
         tied = sorted(key for key in _TIED_TO_TABLES if details[key] != shown[key])
-        if tied and not self._unchanged(entry, [*self.variables]):
+        if tied and not self._checksum_matches(entry, [*self.variables]):
             details |= {key: shown[key] for key in tied}
             message = (
                 f"the tables changed after pgmio wrote the file, so it dropped {listing(tied)}"
@@ -219,6 +219,6 @@ class _Restorer:
             details["elimination_order"] = None
 
 
-def _unedited(entry: Fields, shown: Fields) -> Fields:
+def _restorable_fields(entry: Fields, shown: Fields) -> Fields:
     written = entry.get("as", {})
     return {k: value for k, value in entry.get("is", {}).items() if shown.get(k) == written.get(k)}

@@ -1,4 +1,4 @@
-"""The circuit as a graph of standard ONNX operators: https://onnx.ai/onnx/operators/
+"""The arithmetic circuit as standard ONNX operators: https://onnx.ai/onnx/operators/
 
 Every tensor holds logarithms, as slots x lanes x rows. There is one lane, except downstream of a
 target, where each of its states has one.
@@ -18,7 +18,7 @@ from pgmio.core.text import byte_size
 from pgmio.engines.inference.circuit import ONE, Circuit
 from pgmio.model import Model
 from pgmio.model.bayes_net import default_target
-from pgmio.report.portable import caution, portable_circuit
+from pgmio.report.circuit_export import discriminative_warning, export_circuit
 
 try:
     import onnx
@@ -30,7 +30,7 @@ _OPSET, _IR_VERSION = 13, 7  # old enough for every runtime in use
 _MOST_BYTES = 2_000_000_000  # protobuf's limit, with room for the operators
 # A finite stand-in for log 0, because runtimes differ over the log-sum-exp of infinities.
 _LOG_ZERO = -1e30
-_WAY_OUT = "answer batches with `pgmio predict`"
+_REMEDY = "answer batches with `pgmio predict`"
 _USE = (
     'Input "states": a state index for each row and variable, or -1 if it is unobserved. '
     'Outputs: "log_prob", then "P(T)" for each target T, which ignores T\'s own column. '
@@ -43,11 +43,11 @@ def write(model: Model, targets: Sequence[str] = ()) -> bytes:
     names = [
         model.variables[name].name for name in dict.fromkeys(targets or filter(None, [default]))
     ]
-    if caution(model) and names != [model.target]:
-        events.warn("discriminative", "", caution(model))
+    if discriminative_warning(model) and names != [model.target]:
+        events.warn("discriminative", "", discriminative_warning(model))
     cards = np.array([len(variable.states) for variable in model.variables.values()])
     graph = _Graph()
-    passes = _Passes(graph, *portable_circuit(model, _WAY_OUT), cards)
+    passes = _Passes(graph, *export_circuit(model, _REMEDY), cards)
     graph.output("log_prob", passes.log_prob(), [])
     for name in names:
         v = list(model.variables).index(name)
@@ -55,7 +55,7 @@ def write(model: Model, targets: Sequence[str] = ()) -> bytes:
     proto = graph.finish(model.name or "model", len(cards))
     variables = [variable.to_dict() for variable in model.variables.values()]
     metadata = {"variables": variables, "targets": names}
-    onnx.helper.set_model_props(proto, {key: json.dumps(own) for key, own in metadata.items()})
+    onnx.helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
     return bytes(proto.SerializeToString(deterministic=True))
 
 
@@ -75,7 +75,7 @@ class _Graph:
         if key not in self._made:
             self._bytes += array.nbytes
             if self._bytes > _MOST_BYTES:
-                message = f"an ONNX file holds at most {byte_size(_MOST_BYTES)}; {_WAY_OUT}"
+                message = f"an ONNX file holds at most {byte_size(_MOST_BYTES)}; {_REMEDY}"
                 raise TooLargeError(message)
             self._made[key] = f"c{len(self._constants)}"
             self._constants.append(onnx.numpy_helper.from_array(array, self._made[key]))
@@ -141,8 +141,10 @@ class _Passes:
         )
         # 0 for each row, or NaN for one with an index out of range.
         self.guard = graph("ReduceSum", graph("Where", wrong, np.nan, 0.0), [0])
-        own = graph("Gather", codes, variables)
-        allowed = graph("Or", graph("Less", own, 0), graph("Equal", own, states[:, None, None]))
+        observed = graph("Gather", codes, variables)
+        allowed = graph(
+            "Or", graph("Less", observed, 0), graph("Equal", observed, states[:, None, None])
+        )
         self.indicators = _Block(graph("Where", allowed, 0.0, _LOG_ZERO), 1, len(variables))
 
     def log_prob(self) -> str:
@@ -170,7 +172,11 @@ class _Passes:
             blocks.append(_Block(lanes, slots[0], len(slots)))
         first = self.first_sum
         for layer in self.layers:
-            terms = [self._slots(own, blocks, owner) for own in (layer.a, layer.b) if own.any()]
+            terms = [
+                self._slots(operand, blocks, owner)
+                for operand in (layer.a, layer.b)
+                if operand.any()
+            ]
             if layer.log_weights.any() or not terms:
                 terms.append(layer.log_weights[..., None, None])
             total = terms[0]
@@ -188,11 +194,11 @@ class _Passes:
         owners = owner[slots]
         result: ArrayLike | None = None
         for source in np.unique(owners).tolist():
-            (tensor, first, size), own = blocks[source], owners == source
-            rows = np.where(own, slots - first, 0).astype(np.int32)
+            (tensor, first, size), in_block = blocks[source], owners == source
+            rows = np.where(in_block, slots - first, 0).astype(np.int32)
             if not np.array_equal(rows, np.arange(size)):
                 tensor = self.op("Gather", tensor, rows)
-            mask = own[..., None, None]
+            mask = in_block[..., None, None]
             result = tensor if result is None else self.op("Where", mask, tensor, result)
         assert result is not None
         return result

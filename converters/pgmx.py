@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgmio.converters import xml_tools as xml
-from pgmio.converters.draft import Draft, unsupported
+from pgmio.converters.draft import Draft, unsupported_node
 from pgmio.core import events
 from pgmio.core.errors import FormatError
 from pgmio.core.text import listing, quote
@@ -20,36 +20,36 @@ _POTENTIALS = {"ICIModel": "a canonical model (ICIModel)", "Tree/ADD": "a tree (
 
 def read(data: bytes) -> BayesNet:
     root, draft = xml.parse(data, "ProbModelXML"), Draft()
-    network = xml.only(root, "ProbNet")
+    network = xml.find_one(root, "ProbNet")
     draft.description = xml.text(network.find("comment"))
     for variable in network.iterfind("variables/variable"):
         _declare(draft, variable)
     for potential in network.iterfind("potentials/potential"):
-        _define(draft, potential)
+        _read_cpt(draft, potential)
     if (kind := xml.attribute(network, "type")) != "BayesianNetwork":
         message = f"this is a network of the type {quote(kind)}; pgmio reads only BayesianNetwork"
         raise FormatError(message, xml.line(network), "unsupported")
     _check_links(draft, network)
     draft.findings += [entry.get("variable", "") for entry in root.iterfind("evidence//finding")]
     for entry in network.iterfind(".//additionalproperties/property"):
-        draft.leave(f"the property {quote(entry.get('name'))}")
+        draft.drop(f"the property {quote(entry.get('name'))}")
     for tag, what in (
         ("uncertainvalues", "uncertainty about tables"),
         ("thresholds", "thresholds"),
     ):
         if network.find(f".//{tag}") is not None:
-            draft.leave(what)
+            draft.drop(what)
     return draft.finish()
 
 
 def _declare(draft: Draft, variable: xml.Element) -> None:
     name, where = xml.attribute(variable, "name"), xml.line(variable)
     if (role := variable.get("role", "chance")) != "chance":
-        raise unsupported(role, name, where)
+        raise unsupported_node(role, name, where)
     if variable.get("type") == "numeric":
-        raise unsupported("continuous", name, where)
+        raise unsupported_node("continuous", name, where)
     if variable.get("timeSlice") is not None:
-        raise unsupported("temporal", name, where)
+        raise unsupported_node("temporal", name, where)
     fields: dict[str, Any] = {"description": xml.text(variable.find("comment"))}
     for place in variable.iterchildren("coordinates"):
         both = " ".join(xml.attribute(place, axis) for axis in "xy")
@@ -62,7 +62,7 @@ def _members(parent: xml.Element, path: str) -> list[str]:
     return [xml.attribute(member, "name") for member in parent.iterfind(path)]
 
 
-def _define(draft: Draft, potential: xml.Element) -> None:
+def _read_cpt(draft: Draft, potential: xml.Element) -> None:
     name, *parents = _members(potential, "variables/variable") or [""]
     kind, where = xml.attribute(potential, "type"), xml.line(potential)
     if kind not in ("Table", "ProbTable", "Uniform"):
@@ -75,11 +75,11 @@ def _define(draft: Draft, potential: xml.Element) -> None:
     if kind == "Uniform":
         numbers = np.full(math.prod(shape), 1 / shape[-1])
     else:
-        numbers = np.array(xml.numbers(xml.only(potential, "Values")))
+        numbers = np.array(xml.numbers(xml.find_one(potential, "Values")))
     if len(numbers) == math.prod(shape):
         *backwards, child = range(len(shape))
         numbers = numbers.reshape(*shape[-2::-1], shape[-1]).transpose(*backwards[::-1], child)
-    draft.define(name, parents, numbers.ravel(), where)
+    draft.set_cpt(name, parents, numbers.ravel(), where)
 
 
 def _check_links(draft: Draft, network: xml.Element) -> None:

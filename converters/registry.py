@@ -23,10 +23,11 @@ EVERYTHING = (*_DRAWN, "state_labels", *_NUMERIC)
 
 
 class Format(NamedTuple):
-    """
+    """A file format, and the module that reads or writes it.
+
     opening: a pattern for how its content starts, after any comments. None if it is not read.
     holds: the optional parts of a model that it has a field of its own for.
-    kinds: the model languages that it takes as they are. Others leave as Bayesian networks.
+    kinds: the kinds of model that it holds. Others are converted to Bayesian networks.
     remark: what a person who writes this format should know.
     """
 
@@ -128,7 +129,7 @@ FORMATS = (
         "csv",
         "tidy CSV",
         (".csv",),
-        "converters.tidy",
+        "converters.tidy_csv",
         opening=r"(?i)(?=.*\bvariable\b)(?=.*\bstate\b).*\bprobability\b",
         holds=("counts",),
     ),
@@ -152,10 +153,10 @@ def names(*, writing: bool) -> list[str]:
     return [format.name for format in FORMATS if (format.writes if writing else format.reads)]
 
 
-def named(name: str, *, writing: bool) -> Format:
-    """The format with this name or suffix, if it goes in the direction that is asked for."""
+def get_format(name: str, *, writing: bool) -> Format:
+    """The format with this name or suffix. Raises if it cannot be written (or read)."""
     key = str(name).lower().removeprefix(".")
-    format = next((f for f in FORMATS if f.name == key), None) or _with_suffix(f".{key}")
+    format = next((f for f in FORMATS if f.name == key), None) or _find_by_suffix(f".{key}")
     if format is None:
         message = f"unknown format {quote(name)}; {suggestion(key, names(writing=writing))}"
         raise OptionError(message, code="unknown-format")
@@ -168,15 +169,15 @@ def named(name: str, *, writing: bool) -> Format:
 
 
 def for_writing(suffix: str) -> Format:
-    if _with_suffix(suffix) is None:
+    if _find_by_suffix(suffix) is None:
         suffixes = ", ".join(format.suffixes[0] for format in FORMATS if format.writes)
         problem = f"no format has the suffix {quote(suffix)}" if suffix else "there is no suffix"
         raise OptionError(f"{problem}; end the name with one of {suffixes}", code="unknown-format")
-    return named(suffix, writing=True)
+    return get_format(suffix, writing=True)
 
 
 def for_reading(data: bytes, suffix: str) -> Format:
-    """The content decides. Failing that the suffix does, so that its reader can place the fault."""
+    """Detect the format from the content, or else the suffix, whose reader locates the fault."""
     head = decode(data[:_HEAD_BYTES])[0]
     preamble = re.match(_PREAMBLE, head)
     start = preamble.end() if preamble else 0
@@ -187,8 +188,8 @@ def for_reading(data: bytes, suffix: str) -> Format:
         problem = "Netica's binary .neta cannot be read; in Netica, save the network as .dne"
     elif not head.strip():
         problem = "the file is empty"
-    elif _with_suffix(suffix) is not None and "\0" not in head:
-        return named(suffix, writing=False)
+    elif _find_by_suffix(suffix) is not None and "\0" not in head:
+        return get_format(suffix, writing=False)
     elif "\0" in head:
         problem = (
             "this is a binary file, such as Netica's .neta or Hugin's .hkb; "
@@ -201,5 +202,5 @@ def for_reading(data: bytes, suffix: str) -> Format:
     raise FormatError(problem, code="unknown-format")
 
 
-def _with_suffix(suffix: str) -> Format | None:
+def _find_by_suffix(suffix: str) -> Format | None:
     return next((format for format in FORMATS if suffix in format.suffixes), None)

@@ -50,8 +50,8 @@ def _unescape(match: re.Match[str]) -> str:
     return "" if match[1][0] == "\n" else _ESCAPED.get(match[1], match[0])
 
 
-def quoted(text: str) -> str:
-    """A string that nothing in `text` can break out of."""
+def quote_string(text: str) -> str:
+    """A string literal for `text`, with quotes, backslashes and line breaks escaped."""
     for escape in '\\"ntr':
         text = text.replace(_ESCAPED[escape], f"\\{escape}")
     return f'"{text}"'

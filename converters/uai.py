@@ -7,9 +7,9 @@ scope is the child, and it runs fastest. Function i need not belong to variable 
 import re
 from itertools import islice
 
-from pgmio.converters.draft import Draft, numbered
-from pgmio.converters.export import joined, text_file
-from pgmio.converters.languages import as_network
+from pgmio.converters.draft import Draft, number_states
+from pgmio.converters.export import join_numbers, text_file
+from pgmio.converters.model_conversion import as_network
 from pgmio.converters.scanner import Scanner, Span
 from pgmio.core import events
 from pgmio.core.errors import FormatError, ModelError, Notice
@@ -33,11 +33,11 @@ def read(data: bytes) -> BayesNet:
     scan.expect("BAYES")
     for index in range(scan.integer("the number of variables")):
         count, where = scan.integer("a number of states"), scan.line(scan.at)
-        draft.declare(str(index), numbered(count, where), where)
-    scopes = [_scope(scan) for _ in range(scan.integer("the number of functions"))]
+        draft.declare(str(index), number_states(count, where), where)
+    scopes = [_parse_scope(scan) for _ in range(scan.integer("the number of functions"))]
     for *parents, name in scopes:
         count, where = scan.integer("the number of a table's entries"), scan.line(scan.at)
-        draft.define(name, parents, scan.numbers(_words(scan, count)), where)
+        draft.set_cpt(name, parents, scan.numbers(_take_words(scan, count)), where)
     if scan.peek():
         raise scan.unexpected("the end of the file after the last table")
     if scan.comments and any(len(scope) > 2 for scope in scopes):
@@ -46,24 +46,24 @@ def read(data: bytes) -> BayesNet:
             "with their parents reversed; if so, save XMLBIF there instead"
         )
         events.warn("guessed", "", message)
-    return _finished(draft)
+    return _build_network(draft)
 
 
-def _scope(scan: Scanner) -> list[str]:
+def _parse_scope(scan: Scanner) -> list[str]:
     size = scan.integer("the size of a scope")
     if size == 0:
         raise scan.error("a scope needs at least its child", scan.at - 1)
     return [str(scan.integer("a variable's index")) for _ in range(size)]
 
 
-def _words(scan: Scanner, count: int) -> Span:
+def _take_words(scan: Scanner, count: int) -> Span:
     start = scan.at
     for word in islice(_WORD.finditer(scan.text, start), count):
         scan.at = word.end()
     return Span(scan.text[start : scan.at], start)
 
 
-def _finished(draft: Draft) -> BayesNet:
+def _build_network(draft: Draft) -> BayesNet:
     try:
         return draft.finish()
     except ModelError as error:
@@ -75,11 +75,11 @@ def _finished(draft: Draft) -> BayesNet:
 def write(model: Model) -> bytes:
     network = as_network(model)
     index = {name: i for i, name in enumerate(network.variables)}
-    sizes = joined(len(variable.states) for variable in network.variables.values())
+    sizes = join_numbers(len(variable.states) for variable in network.variables.values())
     lines = ["BAYES", str(len(index)), sizes, str(len(index))]
     for name in index:
         scope = [index[member] for member in (*network.parents(name), name)]
-        lines.append(joined([len(scope), *scope]))
+        lines.append(join_numbers([len(scope), *scope]))
     for table in map(network.table, index):
-        lines += ["", str(table.p.size), *(f" {joined(p)}" for _, p in table.rows())]
+        lines += ["", str(table.p.size), *(f" {join_numbers(p)}" for _, p in table.rows())]
     return text_file(lines)

@@ -12,8 +12,8 @@ from lxml import etree
 
 from pgmio.converters import note
 from pgmio.converters import xml_tools as xml
-from pgmio.converters.draft import Draft, unsupported
-from pgmio.converters.export import Dialect, joined
+from pgmio.converters.draft import Draft, unsupported_node
+from pgmio.converters.export import Dialect, join_numbers
 from pgmio.converters.names import Naming
 from pgmio.core.arrays import Floats
 from pgmio.core.errors import FormatError
@@ -30,23 +30,23 @@ _HALF_WIDTH, _HALF_HEIGHT = 45, 20
 def parse(data: bytes) -> Draft:
     root, draft = xml.parse(data, "smile"), Draft()
     for node in root.iterfind("dynamic/*"):
-        raise unsupported("temporal", node.get("id", ""), xml.line(node))
+        raise unsupported_node("temporal", node.get("id", ""), xml.line(node))
     draft.name = root.get("id")
     for view in root.iterfind("extensions/genie"):
         draft.name = view.get("name") or draft.name
         draft.description = _comment(view)
     # A submodel only groups nodes on the screen.
     views = {view.get("id"): view for view in root.iterfind("extensions/genie//node")}
-    nodes = [(xml.attribute(node, "id"), node) for node in xml.only(root, "nodes")]
+    nodes = [(xml.attribute(node, "id"), node) for node in xml.find_one(root, "nodes")]
     for name, node in nodes:
         if node.tag not in _TABLES:
-            raise unsupported(_KINDS.get(node.tag, node.tag), name, xml.line(node))
+            raise unsupported_node(_KINDS.get(node.tag, node.tag), name, xml.line(node))
         if node.get("dynamic") is not None:
-            raise unsupported("temporal", name, xml.line(node))
+            raise unsupported_node("temporal", name, xml.line(node))
         states = [state.get("id", "") for state in node.iterchildren("state")]
         draft.declare(name, states, xml.line(node), **_appearance(views.get(name)))
     for name, node in nodes:
-        _define(draft, name, node)
+        _read_cpt(draft, name, node)
     _read_extras(root, draft)
     return draft
 
@@ -70,7 +70,7 @@ def _read_extras(root: xml.Element, draft: Draft) -> None:
         if entry.get("id") == "pgmio":
             draft.note.append(xml.text(entry))
         else:
-            draft.leave(f"the property {quote(entry.get('id'))}")
+            draft.drop(f"the property {quote(entry.get('id'))}")
     draft.findings += [entry.get("node", "") for entry in root.iterfind("cases//evidence")]
     extras = {
         "extensions//textbox": "text boxes",
@@ -81,35 +81,35 @@ def _read_extras(root: xml.Element, draft: Draft) -> None:
     }
     for path, what in extras.items():
         if root.find(path) is not None:
-            draft.leave(what)
+            draft.drop(what)
     known = {"state", "parents", "strengths", "property", *_TABLES.values()}
     for part in root.iterfind("nodes/*/*"):
         if part.tag not in known:
-            draft.leave(f"the element {quote(part.tag)}")
+            draft.drop(f"the element {quote(part.tag)}")
 
 
-def _define(draft: Draft, name: str, node: xml.Element) -> None:
+def _read_cpt(draft: Draft, name: str, node: xml.Element) -> None:
     if node.find(_TABLES[node.tag]) is None:
         return
-    parents, table = xml.text(node.find("parents")).split(), xml.only(node, _TABLES[node.tag])
+    parents, table = xml.text(node.find("parents")).split(), xml.find_one(node, _TABLES[node.tag])
     where = xml.line(table)
     if node.tag == "cpt":
-        draft.define(name, parents, xml.numbers(table), where)
+        draft.set_cpt(name, parents, xml.numbers(table), where)
     elif node.tag == "deterministic":
-        draft.define_function(name, parents, xml.text(table).split(), where)
+        draft.set_deterministic_cpt(name, parents, xml.text(table).split(), where)
     else:
-        causes = _causes(name, node, draft.shape(name, parents, where))
-        draft.define(name, parents, _most_severe(causes).ravel(), where)
+        causes = _read_noisy_max(name, node, draft.shape(name, parents, where))
+        draft.set_cpt(name, parents, _expand_noisy_max(causes).ravel(), where)
         draft.expanded["noisy-MAX"].append(name)
 
 
-def _causes(name: str, node: xml.Element, shape: tuple[int, ...]) -> list[Floats]:
-    """What each parent alone does to the child, as its states x the child's; then the leak.
+def _read_noisy_max(name: str, node: xml.Element, shape: tuple[int, ...]) -> list[Floats]:
+    """The noisy-MAX parameters: a matrix of parent states x child states each, then the leak.
 
     <parameters> has the rows in the order of <strengths>, which lists each parent's states.
     """
     *sizes, size = shape
-    numbers, listed = xml.numbers(xml.only(node, "parameters")), node.find("strengths")
+    numbers, listed = xml.numbers(xml.find_one(node, "parameters")), node.find("strengths")
     order = [float(i) for n in sizes for i in range(n)] if listed is None else xml.numbers(listed)
     if len(numbers) != (sum(sizes) + 1) * size or len(order) != sum(sizes):
         message = (
@@ -131,31 +131,31 @@ def _causes(name: str, node: xml.Element, shape: tuple[int, ...]) -> list[Floats
     return [*causes, rows[-1:]]
 
 
-def _most_severe(causes: list[Floats]) -> Floats:
-    """The child takes the first state that any cause gives it. Returns rows x states.
+def _expand_noisy_max(causes: list[Floats]) -> Floats:
+    """The CPT of a noisy-MAX node, as rows x states. The first state is the most severe.
 
-    Only sums and products are used: a difference would round a rare state to impossible.
+    Only sums and products are used: a difference could round a small probability to zero.
     """
     table = causes[0]
     for cause in causes[1:]:
         so_far = table[:, None, :]
-        table = so_far * (cause + _milder(cause)) + _milder(so_far) * cause
+        table = so_far * (cause + _sum_later_states(cause)) + _sum_later_states(so_far) * cause
         table = table.reshape(-1, cause.shape[-1])
     return table
 
 
-def _milder(p: Floats) -> Floats:
+def _sum_later_states(p: Floats) -> Floats:
     """For each state, the probability of a later one."""
     later = np.zeros_like(p)
     later[..., :-1] = np.cumsum(p[..., :0:-1], axis=-1)[..., ::-1]
     return later
 
 
-def render(network: BayesNet, kept: note.Note) -> bytes:
+def render(network: BayesNet, notes: note.Note) -> bytes:
     title = network.name or "unknown"
     root = etree.Element("smile", version="1.0", id=VARIABLES.apply([title])[0], numsamples="10000")
-    if kept:
-        xml.add(xml.add(root, "properties"), "property", "\n".join(kept.values()), id="pgmio")
+    if notes:
+        xml.add(xml.add(root, "properties"), "property", "\n".join(notes.values()), id="pgmio")
     nodes = xml.add(root, "nodes")
     view = xml.add(xml.add(root, "extensions"), "genie", version="1.0", app="pgmio", name=title)
     _add_comment(view, network.description)
@@ -165,7 +165,7 @@ def render(network: BayesNet, kept: note.Note) -> bytes:
             xml.add(node, "state", id=state)
         if network.parents(name):
             xml.add(node, "parents", " ".join(network.parents(name)))
-        xml.add(node, "probabilities", joined(network.table(name).p.ravel().tolist()))
+        xml.add(node, "probabilities", join_numbers(network.table(name).p.ravel().tolist()))
         _add_view(view, variable)
     return xml.document(root)
 
@@ -178,7 +178,7 @@ def _add_view(parent: xml.Element, variable: Variable) -> None:
     xml.add(view, "font", color="000000", name="Arial", size="8")
     x, y = map(math.floor, variable.position or (0, 0))
     box = (x - _HALF_WIDTH, y - _HALF_HEIGHT, x + _HALF_WIDTH, y + _HALF_HEIGHT)
-    xml.add(view, "position", joined(box))
+    xml.add(view, "position", join_numbers(box))
     _add_comment(view, variable.description)
 
 

@@ -38,7 +38,7 @@ def text(element: Element | None) -> str:
     return "" if element is None else (element.text or "").strip()
 
 
-def only(parent: Element, tag: str) -> Element:
+def find_one(parent: Element, tag: str) -> Element:
     """The one child with this tag."""
     found = parent.findall(tag.lower())
     if len(found) != 1:

@@ -8,8 +8,8 @@ from lxml import etree
 
 from pgmio.converters import note
 from pgmio.converters import xml_tools as xml
-from pgmio.converters.draft import Draft, unsupported
-from pgmio.converters.export import Dialect, joined
+from pgmio.converters.draft import Draft, unsupported_node
+from pgmio.converters.export import Dialect, join_numbers
 from pgmio.converters.names import Naming
 from pgmio.model import BayesNet
 
@@ -19,18 +19,18 @@ _REWORDING = {"=": "\N{FULLWIDTH EQUALS SIGN}"}  # pgmpy fails on a second "=" i
 
 
 def parse(data: bytes) -> Draft:
-    network, draft = xml.only(xml.parse(data, "BIF"), "NETWORK"), Draft()
+    network, draft = xml.find_one(xml.parse(data, "BIF"), "NETWORK"), Draft()
     draft.name = xml.text(network.find("name"))
     draft.description = draft.properties(_texts(network, "property")).get("description")
     for variable in network.iterchildren("variable"):
-        name, where = xml.text(xml.only(variable, "NAME")), xml.line(variable)
+        name, where = xml.text(xml.find_one(variable, "NAME")), xml.line(variable)
         kind = variable.get("TYPE") or variable.get("type") or xml.text(variable.find("type"))
         if kind.lower() not in ("", "nature", "chance", "discrete"):
-            raise unsupported(kind.lower(), name, where)
+            raise unsupported_node(kind.lower(), name, where)
         states = _texts(variable, "outcome", "value")
         draft.declare_with_properties(name, states, where, _texts(variable, "property"))
     for definition in network.iterchildren("definition", "probability"):
-        _define(draft, definition)
+        _read_cpt(draft, definition)
     return draft
 
 
@@ -38,23 +38,23 @@ def _texts(parent: xml.Element, *tags: str) -> list[str]:
     return [xml.text(child) for child in parent.iterchildren(*tags)]
 
 
-def _define(draft: Draft, definition: xml.Element) -> None:
-    name, parents = xml.text(xml.only(definition, "FOR")), _texts(definition, "given")
+def _read_cpt(draft: Draft, definition: xml.Element) -> None:
+    name, parents = xml.text(xml.find_one(definition, "FOR")), _texts(definition, "given")
     where, default = xml.line(definition), definition.find("default")
     draft.properties(_texts(definition, "property"))
     rows = [(_texts(entry, "value"), _table(entry)) for entry in definition.iterchildren("entry")]
     if definition.find("table") is not None:
         old = definition.tag == "probability"
-        draft.define(name, parents, _table(definition), where, child_slowest=old)
+        draft.set_cpt(name, parents, _table(definition), where, child_slowest=old)
     if rows or default is not None:
-        draft.define_rows(name, parents, rows, where, None if default is None else _table(default))
+        draft.set_cpt_rows(name, parents, rows, where, None if default is None else _table(default))
 
 
 def _table(parent: xml.Element) -> list[float]:
-    return xml.numbers(xml.only(parent, "TABLE"))
+    return xml.numbers(xml.find_one(parent, "TABLE"))
 
 
-def render(network: BayesNet, kept: note.Note) -> bytes:
+def render(network: BayesNet, notes: note.Note) -> bytes:
     root = etree.Element("BIF", VERSION="0.3")
     body = xml.add(root, "NETWORK")
     xml.add(body, "NAME", (network.name or "").strip() or "unknown")
@@ -64,7 +64,7 @@ def render(network: BayesNet, kept: note.Note) -> bytes:
         xml.add(element, "NAME", name)
         for state in variable.states:
             xml.add(element, "OUTCOME", state)
-        position = f"({joined(variable.position or (), ', ')})"
+        position = f"({join_numbers(variable.position or (), ', ')})"
         _add_properties(
             element, position=position, label=variable.label, description=variable.description
         )
@@ -73,8 +73,8 @@ def render(network: BayesNet, kept: note.Note) -> bytes:
         xml.add(element, "FOR", name)
         for parent in network.parents(name):
             xml.add(element, "GIVEN", parent)
-        xml.add(element, "TABLE", joined(network.table(name).p.ravel().tolist()))
-    _add_properties(body, pgmio="\n".join(kept.values()))
+        xml.add(element, "TABLE", join_numbers(network.table(name).p.ravel().tolist()))
+    _add_properties(body, pgmio="\n".join(notes.values()))
     return xml.document(root)
 
 

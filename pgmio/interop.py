@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmio.converters import note
-from pgmio.converters.draft import Draft, intervals, unsupported
-from pgmio.converters.languages import as_network
+from pgmio.converters.draft import Draft, intervals, unsupported_node
+from pgmio.converters.model_conversion import as_network
 from pgmio.core import events
 from pgmio.core.errors import OptionError, PgmioError
 from pgmio.core.text import quote
@@ -28,9 +28,9 @@ __all__ = ["from_pgmpy", "from_pyagrum", "to_networkx", "to_pgmpy", "to_pyagrum"
 
 def to_pgmpy(model: Model) -> Any:
     """The model as a `pgmpy.models.DiscreteBayesianNetwork`."""
-    network = _network(model)
-    table_class = _library("pgmpy.factors.discrete").TabularCPD
-    result = _library("pgmpy.models").DiscreteBayesianNetwork()
+    network = _to_network(model)
+    table_class = _import_library("pgmpy.factors.discrete").TabularCPD
+    result = _import_library("pgmpy.models").DiscreteBayesianNetwork()
     for name, variable in network.variables.items():
         result.add_node(name)
         if variable.latent:
@@ -43,7 +43,7 @@ def to_pgmpy(model: Model) -> Any:
         columns = table.p.reshape(-1, size).T.copy()
         result.add_cpds(table_class(name, size, columns, [*network.parents(name)], sizes, states))
     result.name = network.name or ""
-    result.graph["pgmio"] = _note(network, _pgmpy_draft, result)
+    result.graph["pgmio"] = _make_note(network, _pgmpy_draft, result)
     return result
 
 
@@ -62,7 +62,7 @@ def _pgmpy_draft(network: Any) -> Draft:
             message = f"{quote(node)} has no table; fit the network, or add one with add_cpds"
             raise PgmioError(message, code="missing-table")
         if not hasattr(tables[node], "state_names"):
-            raise unsupported("continuous", state_name(node), "")
+            raise unsupported_node("continuous", state_name(node), "")
         states = [*map(state_name, tables[node].state_names[node])]
         draft.declare(state_name(node), states, "", latent=node in network.latents)
     for node, table in tables.items():
@@ -72,13 +72,13 @@ def _pgmpy_draft(network: Any) -> Draft:
         # By name, because a table may list a parent's states in an order of its own.
         axes = [[*map(state_name, table.state_names[v])] for v in table.variables[1:]]
         columns = np.asarray(table.values).reshape(table.values.shape[0], -1).T.tolist()
-        draft.define_rows(name, parents, [*zip(product(*axes), columns, strict=True)], "")
+        draft.set_cpt_rows(name, parents, [*zip(product(*axes), columns, strict=True)], "")
     return draft
 
 
 def to_pyagrum(model: Model) -> Any:
     """The model as a `pyagrum.BayesNet`."""
-    network, gum = _network(model), _library("pyagrum")
+    network, gum = _to_network(model), _import_library("pyagrum")
     result = gum.BayesNet(network.name or "unknown")
     for name, variable in network.variables.items():
         result.add(gum.LabelizedVariable(name, variable.description or "", list(variable.states)))
@@ -86,21 +86,21 @@ def to_pyagrum(model: Model) -> Any:
         # aGrUM runs the child fastest, and then each parent in the order of its arc.
         for parent in network.parents(name):
             result.addArc(parent, name)
-        result.cpt(name).fillWith(_parents_reversed(network.table(name).p).ravel().tolist())
-    result.setProperty("pgmio", _note(network, _pyagrum_draft, result))
+        result.cpt(name).fillWith(_reverse_parents(network.table(name).p).ravel().tolist())
+    result.setProperty("pgmio", _make_note(network, _pyagrum_draft, result))
     return result
 
 
 def from_pyagrum(network: Any) -> BayesNet:
     """The model of a `pyagrum.BayesNet`. Discretised and numeric variables keep their numbers."""
-    if not isinstance(network, _library("pyagrum").BayesNet):
+    if not isinstance(network, _import_library("pyagrum").BayesNet):
         raise OptionError(f"expected a pyagrum.BayesNet, not {quote(network)}")
     kept = network.propertyWithDefault("pgmio", "")
     return note.restore(_pyagrum_draft(network).finish(), [kept])
 
 
 def _pyagrum_draft(network: Any) -> Draft:
-    draft, gum = Draft(), _library("pyagrum")
+    draft, gum = Draft(), _import_library("pyagrum")
     draft.name = network.propertyWithDefault("name", "")
     for variable in map(network.variable, sorted(network.nodes())):
         name, states = variable.name(), variable.labels()
@@ -116,7 +116,7 @@ def _pyagrum_draft(network: Any) -> Draft:
     for name in draft.variables:
         table = network.cpt(name)
         parents = [table.variable(i).name() for i in range(1, table.nbrDim())]
-        draft.define(name, parents, _parents_reversed(table.toarray()).ravel(), "")
+        draft.set_cpt(name, parents, _reverse_parents(table.toarray()).ravel(), "")
     return draft
 
 
@@ -129,7 +129,7 @@ def to_networkx(model: Model) -> "networkx.DiGraph[str]":
     """
     import networkx
 
-    _check(model)
+    _check_model(model)
     graph: networkx.DiGraph[str] = networkx.DiGraph(name=model.name or "", kind=model.kind)
     for name, variable in model.variables.items():
         graph.add_node(name, **{k: v for k, v in variable.to_dict().items() if k != "name"})
@@ -141,28 +141,28 @@ def to_networkx(model: Model) -> "networkx.DiGraph[str]":
     return graph
 
 
-def _check(model: object) -> None:
+def _check_model(model: object) -> None:
     if not isinstance(model, Model):
         raise OptionError(f"expected a pgmio model, not {quote(model)}; pgmio.load reads a file")
 
 
-def _network(model: Model) -> BayesNet:
-    _check(model)
+def _to_network(model: Model) -> BayesNet:
+    _check_model(model)
     return as_network(model)
 
 
-def _parents_reversed(p: Any) -> Any:
+def _reverse_parents(p: Any) -> Any:
     return p.transpose(*reversed(range(p.ndim - 1)), p.ndim - 1)
 
 
-def _note(network: BayesNet, read: Callable[[Any], Draft], foreign: Any) -> str:
+def _make_note(network: BayesNet, read: Callable[[Any], Draft], foreign: Any) -> str:
     with events.collecting():
         seen = read(foreign).finish()
     ids = {name: name for name in network.variables}
     return "\n".join(note.make(network, seen, seen, ids).values())
 
 
-def _library(module: str) -> Any:
+def _import_library(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:

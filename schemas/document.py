@@ -1,7 +1,7 @@
-"""From a document to a model: the schema first, then meaning, with all faults listed together.
+"""Builds a model from a document: schema validation, then the semantic checks.
 
-Whatever breaks the schema is replaced by a harmless stand-in, so that the rest is still checked
-and no fault is reported twice. A model is returned only if there was no fault at all.
+A value that breaks the schema is replaced by a placeholder, so that the rest is still checked and
+no fault is reported twice. A model is returned only if there was no fault at all.
 """
 
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from pgmio.model import BayesNet, DecisionGraph, LatentClass, Model, Variable
 from pgmio.model.base import FORMAT, VERSION, Details
 from pgmio.model.checks import Faults
 from pgmio.model.decision_graph import node_place
-from pgmio.model.table import place_rows, row_place, table_shape
+from pgmio.model.table import index_rows, row_place, table_shape
 from pgmio.schemas.validation import Place, find_errors
 
 Entry = dict[str, Any]
@@ -44,10 +44,10 @@ class _Reader:
         self.document = document
         self.faults = Faults(found)
         self.broken: set[Place] = set()  # values that break the schema themselves
-        self.tainted: set[Place] = set()  # those, and everything that holds one
+        self.tainted: set[Place] = set()  # broken values and their containers
         self.variables: dict[str, Variable] = {}
         self.unsure: set[str] = set()  # variables whose states are not known
-        errors = sorted(find_errors(document), key=lambda error: _sortable(error.place))
+        errors = sorted(find_errors(document), key=lambda error: _sort_key(error.place))
         for place, code, message in errors:
             self.faults.add(code, self._describe(place), message)
             if code != "unknown-key":
@@ -64,8 +64,8 @@ class _Reader:
         details = cast(Details, {name: self._get(key) for name, key in keys.items()})
         try:
             if kind == "pdg":
-                return self._decision_graph(details)
-            return self._network(LatentClass if kind == "nb" else BayesNet, details)
+                return self._build_decision_graph(details)
+            return self._build_network(LatentClass if kind == "nb" else BayesNet, details)
         except ModelError as error:
             self.faults.extend(error.faults)
             return None
@@ -114,7 +114,7 @@ class _Reader:
             self._add_variable(name, states, fields)
 
     def _add_variable(self, name: str, states: list[str] | None, fields: Entry) -> None:
-        """Keep as much of the variable as is sound, so that its table can still be checked."""
+        """Keep the valid part of the variable, so that its CPT can still be checked."""
         latent = {"latent": fields.get("latent", False)}
         for attempt, (names, extras) in enumerate(
             [(states, fields), (states, latent), ("?", latent)]
@@ -128,7 +128,7 @@ class _Reader:
             except ModelError as error:
                 self.faults.extend(error.faults if attempt == 0 else ())
 
-    def _entries(self, key: str) -> dict[str, int]:
+    def _index_entries(self, key: str) -> dict[str, int]:
         """Which entry of `tables` or `forest` belongs to each variable."""
         entries: dict[str, int] = {}
         for i in range(self._count(key)):
@@ -139,22 +139,22 @@ class _Reader:
                 entries[name] = i
         return entries
 
-    def _network(self, kind: type[BayesNet], details: Details) -> BayesNet:
+    def _build_network(self, kind: type[BayesNet], details: Details) -> BayesNet:
         tables, counts, parents = {}, {}, {}
-        for name, i in self._entries("tables").items():
+        for name, i in self._index_entries("tables").items():
             names = parents[name] = self._get("tables", i, "parents")
             variable = self.variables[name]
             family = [self.variables[parent] for parent in names or () if parent in self.variables]
-            sound = names is not None and len(family) == len(set(names)) == len(names)
-            if sound and self.unsure.isdisjoint([name, *names]):
-                tables[name], counts[name] = self._table(i, variable, family)
+            valid = names is not None and len(family) == len(set(names)) == len(names)
+            if valid and self.unsure.isdisjoint([name, *names]):
+                tables[name], counts[name] = self._read_table(i, variable, family)
             else:
                 tables[name] = np.full(table_shape(variable, family), 1 / len(variable.states))
                 if names is None:
                     del parents[name]
         return kind(self.variables, tables, parents=parents, counts=counts, **details)
 
-    def _table(self, i: int, variable: Variable, parents: list[Variable]) -> tuple[Any, Any]:
+    def _read_table(self, i: int, variable: Variable, parents: list[Variable]) -> tuple[Any, Any]:
         shape = table_shape(variable, parents)
         rows, givens_known = self._get("tables", i, "rows"), True
         if rows is None:
@@ -165,43 +165,47 @@ class _Reader:
             givens_known = bool(rows) and all(row["given"] is not None for row in rows)
             rows = [row for row in rows if row["given"] is not None]
         faults = Faults()
-        indices = place_rows(variable, parents, [row["given"] for row in rows], faults)
+        indices = index_rows(variable, parents, [row["given"] for row in rows], faults)
         self.faults.extend(f for f in faults if givens_known or f.code != "missing-row")
-        placed = {}
+        rows_by_index = {}
         for index, row in zip(indices, rows, strict=True):
             if index >= 0 and row["p"] is not None:
                 if len(row["p"]) == shape[-1]:
-                    placed[index] = row
+                    rows_by_index[index] = row
                 else:
-                    self._wrong_length(row["p"], variable, row_place(variable, parents, index))
+                    self._report_wrong_length(
+                        row["p"], variable, row_place(variable, parents, index)
+                    )
         p = np.full(shape, 1 / shape[-1]).reshape(-1, shape[-1])
         counts = np.full(len(p), np.nan)
-        if placed:
-            p[list(placed)] = _floats([row["p"] for row in placed.values()])
+        if rows_by_index:
+            p[list(rows_by_index)] = _to_floats([row["p"] for row in rows_by_index.values()])
             given = {
-                index: row["count"] for index, row in placed.items() if row.get("count") is not None
+                index: row["count"]
+                for index, row in rows_by_index.items()
+                if row.get("count") is not None
             }
             counts[list(given)] = np.nan_to_num(
-                _floats(list(given.values())), nan=np.inf, posinf=np.inf
+                _to_floats(list(given.values())), nan=np.inf, posinf=np.inf
             )
         return p, counts
 
-    def _wrong_length(self, p: list[float], variable: Variable, where: str) -> None:
+    def _report_wrong_length(self, p: list[float], variable: Variable, where: str) -> None:
         message = f"has {len(p)} probabilities for {len(variable.states)} states"
         self.faults.add("wrong-length", where, message)
 
-    def _decision_graph(self, details: Details) -> DecisionGraph:
-        entries = self._entries("forest")
+    def _build_decision_graph(self, details: Details) -> DecisionGraph:
+        entries = self._index_entries("forest")
         parents = {name: self._get("forest", i, "parent") for name, i in entries.items()}
         children: dict[str, list[str]] = {name: [] for name in entries}
         for name, parent in parents.items():
             children.get(parent, []).append(name)
-        nodes = {name: self._nodes(name, i) for name, i in entries.items()}
+        nodes = {name: self._read_nodes(name, i) for name, i in entries.items()}
         known = len(self.faults)
         successors: dict[str, Any] = {}
         for name, i in entries.items():
-            successors.update(self._successors(name, i, children[name]))
-        # With stand-ins among the links, what they seem to say of reachability means nothing.
+            successors.update(self._read_successors(name, i, children[name]))
+        # Reachability cannot be checked while some successors are placeholders.
         doubtful = len(self.faults) > known or ("forest",) in self.tainted or self.unsure
         try:
             return DecisionGraph(
@@ -211,7 +215,7 @@ class _Reader:
             hidden = ("unreachable-node", "bad-root") if doubtful else ()
             raise ModelError(f for f in error.faults if f.code not in hidden) from None
 
-    def _nodes(self, name: str, i: int) -> Any:
+    def _read_nodes(self, name: str, i: int) -> Any:
         variable = self.variables[name]
         size = len(variable.states)
         rows = [
@@ -221,11 +225,13 @@ class _Reader:
         limits.TABLE_CELLS.check(len(rows) * size, f"nodes of {quote(name)}")
         for j, p in enumerate(rows):
             if p is not None and len(p) != size and name not in self.unsure:
-                self._wrong_length(p, variable, node_place(name, j))
+                self._report_wrong_length(p, variable, node_place(name, j))
         uniform = [1 / size] * size
-        return _floats([p if p and len(p) == size else uniform for p in rows or [None]])
+        return _to_floats([p if p and len(p) == size else uniform for p in rows or [None]])
 
-    def _successors(self, name: str, i: int, children: list[str]) -> dict[str, list[list[int]]]:
+    def _read_successors(
+        self, name: str, i: int, children: list[str]
+    ) -> dict[str, list[list[int]]]:
         size, count = len(self.variables[name].states), self._count("forest", i, "nodes")
         limits.TABLE_CELLS.check(count * size * len(children), f"successors of {quote(name)}")
         links = {child: [[0] * size] * max(count, 1) for child in children}
@@ -249,8 +255,8 @@ class _Reader:
         return links
 
 
-def _floats(numbers: list[Any]) -> Any:
-    """As an array. An integer too large for a float is capped, and its row then fails the sum."""
+def _to_floats(numbers: list[Any]) -> Any:
+    """A float array. An integer too large for a float is capped, so its row fails the sum check."""
     try:
         return np.array(numbers, dtype=np.float64)
     except OverflowError:
@@ -261,5 +267,5 @@ def _in_entry(place: Place) -> bool:
     return len(place) > 1 and isinstance(place[1], int)
 
 
-def _sortable(place: Place) -> list[tuple[int, str]]:
+def _sort_key(place: Place) -> list[tuple[int, str]]:
     return [(step, "") if isinstance(step, int) else (-1, str(step)) for step in place]

@@ -58,30 +58,34 @@ def write(model: Model) -> bytes:
     head = [key for key in ("$schema", "format", "version", "kind", "name") if key in document]
     parts = [", ".join(f"{inline(key)}: {inline(document.pop(key))}" for key in head)]
     for key, value in document.items():
-        text = _one_a_line(map(_entry, value), "  ") if key in _LISTED else _wrapped(value, "  ")
+        text = (
+            _join_lines(map(_format_entry, value), "  ")
+            if key in _LISTED
+            else _wrap_json(value, "  ")
+        )
         parts.append(f"{inline(key)}: {text}")
     return ("{\n  " + ",\n  ".join(parts) + "\n}\n").encode()
 
 
-def _one_a_line(items: Iterator[str], indent: str, brackets: str = "[]") -> str:
+def _join_lines(items: Iterator[str], indent: str, brackets: str = "[]") -> str:
     lines = f",\n{indent}  ".join(items)
     return f"{brackets[0]}\n{indent}  {lines}\n{indent}{brackets[1]}"
 
 
-def _entry(entry: dict[str, Any]) -> str:
+def _format_entry(entry: dict[str, Any]) -> str:
     """A variable on one line; a table or a branch with a line for each row or node."""
     for key in entry.keys() & {"rows", "nodes"}:
-        rows = _one_a_line(map(inline, entry.pop(key)), "    ")
+        rows = _join_lines(map(inline, entry.pop(key)), "    ")
         return f"{inline(entry)[:-1]}, {inline(key)}: {rows}}}"
     return inline(entry)
 
 
-def _wrapped(value: Any, indent: str) -> str:
+def _wrap_json(value: Any, indent: str) -> str:
     """Free-form JSON, broken over lines where it is too wide for one."""
     text = inline(value)
     if len(text) > _WIDTH and isinstance(value, dict):
-        items = (f"{inline(key)}: {_wrapped(item, indent + '  ')}" for key, item in value.items())
-        return _one_a_line(items, indent, "{}")
+        items = (f"{inline(key)}: {_wrap_json(item, indent + '  ')}" for key, item in value.items())
+        return _join_lines(items, indent, "{}")
     if len(text) > _WIDTH and isinstance(value, list) and isinstance(value[0], dict | list):
-        return _one_a_line(map(inline, value), indent)
+        return _join_lines(map(inline, value), indent)
     return text

@@ -1,4 +1,4 @@
-"""The document as XML. One table of fields maps it to and from the JSON form, in both ways."""
+"""The document as XML. One table of fields maps it to and from the JSON form."""
 
 import math
 from collections.abc import Callable
@@ -24,15 +24,15 @@ class _Text(NamedTuple):
     read: Callable[[str], Any]
 
 
-def _number(text: str) -> float:
+def _read_number(text: str) -> float:
     try:
         return int(text) if text.isdigit() else float(text)
     except ValueError:
-        return math.nan  # the XSD has reported it, and meaning refuses it too
+        return math.nan  # the XSD has reported it, and the semantic checks refuse it too
 
 
 def _read_range(text: str) -> list[float | None]:
-    ends = zip(map(_number, text.split()), (-math.inf, math.inf), strict=False)
+    ends = zip(map(_read_number, text.split()), (-math.inf, math.inf), strict=False)
     return [None if end == unbounded else end for end, unbounded in ends]
 
 
@@ -55,8 +55,10 @@ def _write_json(value: Any) -> str:
 
 _STRING = _Text(str, str)
 _FLAG = _Text(lambda _: "true", lambda text: text.strip() in ("true", "1"))
-_NUMBER = _Text(repr, _number)
-_NUMBERS = _Text(lambda xs: " ".join(map(repr, xs)), lambda text: list(map(_number, text.split())))
+_NUMBER = _Text(repr, _read_number)
+_NUMBERS = _Text(
+    lambda xs: " ".join(map(repr, xs)), lambda text: list(map(_read_number, text.split()))
+)
 _RANGE = _Text(_write_range, _read_range)
 _JSON = _Text(_write_json, _read_json)
 
@@ -117,7 +119,7 @@ _DOCUMENT = (
 
 def read(data: bytes) -> Model:
     root = safe_xml.parse(data)
-    refuse_newer(_number(root.get("version", "")))
+    refuse_newer(_read_number(root.get("version", "")))
     # A schema object keeps its last errors, so threads must not share one.
     xsd = etree.XMLSchema(etree.fromstring((Path(__file__).parent / "v1/model.xsd").read_bytes()))
     xsd.validate(root)

@@ -5,7 +5,7 @@ from numbers import Real
 
 from pgmio.api.files import PIPE, PathLike
 from pgmio.api.models import load
-from pgmio.converters.difference import Difference, between
+from pgmio.converters.difference import Difference, compare_models
 from pgmio.core.errors import OptionError
 from pgmio.core.text import quote
 from pgmio.model import Model
@@ -28,4 +28,4 @@ def diff(
     ):
         raise OptionError("only one of the two models can come from standard input")
     before, after = (source if isinstance(source, Model) else load(source) for source in sources)
-    return between(before, after, tolerance)
+    return compare_models(before, after, tolerance)

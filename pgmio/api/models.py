@@ -84,7 +84,7 @@ def convert(
     `kind`, "bn" or "pdg", changes the model's language and keeps its distribution.
     Without `out`, nothing is written: the model is returned, with warnings as from `load`.
     """
-    from pgmio.converters.languages import as_kind
+    from pgmio.converters.model_conversion import as_kind
 
     if out is None and (kind is None or to_format is not None or targets):
         raise OptionError("give `out`, the file to write; or `kind` alone, to get the model back")
@@ -144,7 +144,7 @@ def output_format(
     piped = os.fspath(path) == files.PIPE
     with events.about("" if piped else place):
         if format is not None or piped:
-            chosen = registry.named(format or "json", writing=True)
+            chosen = registry.get_format(format or "json", writing=True)
         else:
             chosen = registry.for_writing(files.suffix_of(path))
         if kind in registry.ALL_KINDS and kind not in chosen.kinds:
@@ -155,7 +155,7 @@ def output_format(
 
 
 def _read(path: PathLike, format: str | None) -> tuple[Model, list[Notice]]:
-    chosen = None if format is None else registry.named(format, writing=False)
+    chosen = None if format is None else registry.get_format(format, writing=False)
     return _parse(files.read_model_bytes(path), path, chosen)
 
 
@@ -182,14 +182,14 @@ def _write(
     earlier: list[Notice],
     targets: Sequence[str],
 ) -> list[Notice]:
-    from pgmio.converters import verified
+    from pgmio.converters import round_trip
 
     place = "standard output" if os.fspath(path) == files.PIPE else files.place_of(path)
     options = {"targets": [targets] if isinstance(targets, str) else targets} if targets else {}
     if options and format.name != "onnx":
         raise OptionError("only an ONNX file (.onnx) has outputs to choose", "--target")
     with events.about(place):
-        data, own = verified.write(model, format, **options)
+        data, own = round_trip.write(model, format, **options)
     losses = earlier + [loss.within(place) for loss in own]
     if strict and losses:
         raise LossError(losses, place)

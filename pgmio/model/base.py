@@ -1,4 +1,4 @@
-"""What the three model languages have in common."""
+"""The base class of Bayesian networks, latent-class models and decision graphs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -41,9 +41,9 @@ class VariablesByName(FrozenDict[str, Variable]):
         return state_name(name)
 
     def __missing__(self, name: object) -> Variable:
-        if (variable := self.get(name)) is None:
+        if name not in self:
             raise unknown("variable", name, self)
-        return variable
+        return self[self.to_name(name)]
 
     def __contains__(self, name: object) -> bool:
         return super().__contains__(self.to_name(name))
@@ -179,8 +179,8 @@ class Model(ABC):
         copy = type(self)(**{**self._arguments(), **details_of(self), **changes})
         if changes.keys().isdisjoint(("tables", "nodes")):
             for name in filter(copy.variables.__contains__, self.variables):
-                refuse_moves(name, "states", *(m.variables[name].states for m in (self, copy)))
-                refuse_moves(name, "parents", self.parents(name), copy.parents(name))
+                refuse_reordering(name, "states", *(m.variables[name].states for m in (self, copy)))
+                refuse_reordering(name, "parents", self.parents(name), copy.parents(name))
         return copy
 
     def to_dict(self) -> dict[str, Any]:
@@ -231,14 +231,14 @@ def details_of(model: Model) -> Details:
 
 
 def parent_names(given: Any) -> tuple[Any, ...]:
-    """One parent may come without a list."""
+    """Parent names as a tuple. A single parent may be given without a list."""
     names = () if given is None else given if is_list(given) else (given,)
     return tuple(map(VariablesByName.to_name, names))
 
 
 def check_mappings(faults: Faults, **arguments: Any) -> list[Mapping[str, Any]]:
     """A constructor's mappings, keyed by variable name. Raises at once if one is no mapping."""
-    mappings = []
+    mappings: list[Mapping[str, Any]] = []
     for where, value in arguments.items():
         if value is None or isinstance(value, Mapping):
             pairs = [(VariablesByName.to_name(key), item) for key, item in (value or {}).items()]
@@ -251,8 +251,8 @@ def check_mappings(faults: Faults, **arguments: Any) -> list[Mapping[str, Any]]:
     return mappings
 
 
-def refuse_moves(name: str, what: str, old: Sequence[str], new: Sequence[str]) -> None:
-    """Arrays are kept by position, so a name in a new place would get another's numbers."""
+def refuse_reordering(name: str, what: str, old: Sequence[str], new: Sequence[str]) -> None:
+    """Raise if names change position: CPTs are stored by position, and would not follow."""
     places = {item: i for i, item in enumerate(old)}
     if any(places.get(item, i) != i for i, item in enumerate(new)):
         message = (

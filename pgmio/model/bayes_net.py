@@ -1,4 +1,4 @@
-"""Bayesian networks, and latent-class models as the networks that they are."""
+"""Bayesian networks, and latent-class models as a special case."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,10 +15,10 @@ from pgmio.model.base import (
     VariablesByName,
     check_mappings,
     parent_names,
-    refuse_moves,
+    refuse_reordering,
 )
 from pgmio.model.checks import Faults
-from pgmio.model.table import Table, checked_table, table_shape
+from pgmio.model.table import Table, build_table, table_shape
 from pgmio.model.variable import Variable
 
 
@@ -53,20 +53,20 @@ class BayesNet(Model):
             faults, tables=tables, parents=parents, counts=counts
         )
         self._set_variables(variables, faults)
-        broken = self._set_parents(self._checked_arcs(parents, faults), faults)
+        broken = self._set_parents(self._check_arcs(parents, faults), faults)
         self._check_keys(tables, "table", faults)
         for name in counts:
             faults.known(name, self.variables, "counts")
-        made = {}
+        built = {}
         for name, variable in self.variables.items():
             if name not in broken and tables.get(name) is not None:
                 family = [self.variables[parent] for parent in self._parents[name]]
-                made[name] = checked_table(variable, family, tables[name], counts.get(name), faults)
+                built[name] = build_table(variable, family, tables[name], counts.get(name), faults)
         self._set_details(details, faults)
         faults.raise_any()
-        self._set(_tables=made)
+        self._set(_tables=built)
 
-    def _checked_arcs(
+    def _check_arcs(
         self, parents: Mapping[str, Sequence[str]], faults: Faults
     ) -> Mapping[str, Sequence[str]]:
         return parents
@@ -83,7 +83,7 @@ class BayesNet(Model):
         self, name: str, *, p: Any, parents: Sequence[str] | None = None, counts: Any = None
     ) -> Self:
         """A copy in which `name` has the table `p`, and new parents if they are given."""
-        return self._with(self.variables[name], parents, p, counts)
+        return self._copy_with(self.variables[name], parents, p, counts)
 
     def with_variable(
         self,
@@ -107,14 +107,14 @@ class BayesNet(Model):
         if name in self.variables:
             old = self.table(name)
             if p is None or any(parent == name for parent, _ in self.arcs):
-                refuse_moves(name, "states", old.variable.states, variable.states)
+                refuse_reordering(name, "states", old.variable.states, variable.states)
             if p is None:
-                kept = self._with(variable, None, old.p, old.counts)
+                kept = self._copy_with(variable, None, old.p, old.counts)
                 names = self.parents(name) if parents is None else parent_names(parents)
                 if names == self.parents(name):
                     return kept
                 return kept.with_table(name, p=kept.table(name), parents=names)
-        return self._with(variable, parents, p, None)
+        return self._copy_with(variable, parents, p, None)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed. New tables drop the counts."""
@@ -122,7 +122,7 @@ class BayesNet(Model):
             changes.setdefault("counts", None)
         return super().replace(**changes)
 
-    def _with(self, variable: Variable, parents: Any, p: Any, counts: Any) -> Self:
+    def _copy_with(self, variable: Variable, parents: Any, p: Any, counts: Any) -> Self:
         name, arguments = variable.name, self._arguments()
         if parents is None:
             parents = self._parents.get(name, self._default_parents())
@@ -171,7 +171,7 @@ class LatentClass(BayesNet):
     def _default_parents(self) -> tuple[str, ...]:
         return (self.latent.name,)
 
-    def _checked_arcs(
+    def _check_arcs(
         self, parents: Mapping[str, Sequence[str]], faults: Faults
     ) -> Mapping[str, Sequence[str]]:
         latents = [name for name, variable in self.variables.items() if variable.latent]

@@ -1,4 +1,4 @@
-"""The checks that constructors share. They gather faults, so that all are listed together."""
+"""Validation shared by the constructors. Faults are collected, and raised together."""
 
 import math
 import re
@@ -101,7 +101,7 @@ class Faults(list[Notice]):
             return None
 
     def array(self, values: Any, shape: tuple[int, ...], where: str) -> Floats | None:
-        """A private copy of `values` in `shape`. All axes but the last may come merged as rows."""
+        """A read-only copy of `values` in `shape`. The parents' axes may be flattened to rows."""
         if has_labels(values):
             message = "its labels would be ignored; give plain numbers, or a mapping by states"
             self.add("wrong-type", where, message)
@@ -135,7 +135,7 @@ class Faults(list[Notice]):
                 self.add("bad-sum", place(index), message)
 
     def acyclic(self, parents: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
-        """The names with parents before children. Each cycle that prevents that is a fault."""
+        """A topological order of the variables. Each directed cycle is recorded as a fault."""
         done: dict[str, None] = {}
         for start in parents:
             path = {} if start in done else {start: iter(parents[start])}

@@ -11,7 +11,7 @@ from pgmio.core.text import listing, quote, shortest
 from pgmio.model.base import Details, Model, Variables, check_mappings
 from pgmio.model.bayes_net import document_row
 from pgmio.model.checks import Faults, has_labels, is_list
-from pgmio.model.table import row_in_order
+from pgmio.model.table import order_row
 
 
 class DecisionGraph(Model):
@@ -51,11 +51,11 @@ class DecisionGraph(Model):
         for name in successors:
             faults.known(name, self.variables, "successors")
         checked = {
-            name: self._checked_nodes(name, nodes.get(name), faults) for name in self.variables
+            name: self._check_nodes(name, nodes.get(name), faults) for name in self.variables
         }
         self._set(_nodes={name: p for name, p in checked.items() if p is not None})
         links = {
-            name: self._checked_successors(name, successors.get(name), faults)
+            name: self._check_successors(name, successors.get(name), faults)
             for name in self._nodes
             if name not in broken
         }
@@ -63,7 +63,7 @@ class DecisionGraph(Model):
         faults.raise_any()
         self._set(_successors={name: link for name, link in links.items() if link is not None})
 
-    def _checked_nodes(self, name: str, nodes: Any, faults: Faults) -> Floats | None:
+    def _check_nodes(self, name: str, nodes: Any, faults: Faults) -> Floats | None:
         if nodes is None:
             return None
         listed = isinstance(nodes, list | tuple) or (is_list(nodes) and not has_labels(nodes))
@@ -73,7 +73,7 @@ class DecisionGraph(Model):
         variable, where = self.variables[name], f"nodes of {quote(name)}"
         known = len(faults)
         if has_labels(rows):
-            rows = [row_in_order(variable, row, faults, where) for row in rows]
+            rows = [order_row(variable, row, faults, where) for row in rows]
         if len(faults) > known:
             return None
         p = faults.array(rows, (len(rows), len(variable.states)), where)
@@ -81,7 +81,7 @@ class DecisionGraph(Model):
             faults.distributions(p, partial(node_place, name))
         return p
 
-    def _checked_successors(self, name: str, links: Any, faults: Faults) -> Ints | None:
+    def _check_successors(self, name: str, links: Any, faults: Faults) -> Ints | None:
         count, parents, where = (
             len(self._nodes[name]),
             self._parents[name],

@@ -1,4 +1,4 @@
-"""A conditional probability table, read by state names."""
+"""Conditional probability tables (CPTs), indexed by state names."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -75,7 +75,7 @@ class Table(Mapping[Any, Any]):
 
 
 def row_place(variable: Variable, parents: Sequence[Variable], row: int) -> str:
-    """Where a row is, by its parents' states. Rows run with the last parent fastest."""
+    """A row's location for messages, by its parents' states. The last parent varies fastest."""
     given = []
     for parent in reversed(parents):
         row, state = divmod(row, len(parent.states))
@@ -85,7 +85,7 @@ def row_place(variable: Variable, parents: Sequence[Variable], row: int) -> str:
 
 
 def table_shape(variable: Variable, parents: Sequence[Variable]) -> tuple[int, ...]:
-    """The shape of a table, refused before anything is allocated if it is past the limit."""
+    """The shape of a CPT. Raises TooLargeError, before any allocation, if it is past the limit."""
     shape = tuple(len(v.states) for v in (*parents, variable))
     where = f"table {quote(variable.name)} ({len(parents)} parents)"
     limits.TABLE_CELLS.check(math.prod(shape), where, "give it fewer parents or states")
@@ -94,7 +94,7 @@ def table_shape(variable: Variable, parents: Sequence[Variable]) -> tuple[int, .
     return shape
 
 
-def place_rows(
+def index_rows(
     variable: Variable,
     parents: Sequence[Variable],
     givens: Sequence[Sequence[str]],
@@ -143,18 +143,18 @@ def _row_index(
     return index
 
 
-def checked_table(
+def build_table(
     variable: Variable, parents: Sequence[Variable], p: Any, counts: Any, faults: Faults
 ) -> Table | None:
     """A table from an array, a list of rows, or a mapping from parents' states to rows."""
     shape, where = table_shape(variable, parents), f"table {quote(variable.name)}"
     known, in_order = len(faults), True
-    p = _keyed_for(parents, p) if isinstance(p, Table) else as_mapping(p)
+    p = _key_rows(parents, p) if isinstance(p, Table) else as_mapping(p)
     if isinstance(p, Mapping):
-        rows = _placed(variable, parents, p, faults)
+        rows = _index_named_rows(variable, parents, p, faults)
         in_order = list(rows) == sorted(rows)
         p = [
-            row_in_order(variable, rows[i], faults, row_place(variable, parents, i))
+            order_row(variable, rows[i], faults, row_place(variable, parents, i))
             for i in sorted(rows)
         ]
     array = None if len(faults) > known else faults.array(p, shape, where)
@@ -162,18 +162,18 @@ def checked_table(
         return None
     faults.distributions(array, lambda row: row_place(variable, parents, row))
     if counts is not None:
-        counts = _checked_counts(variable, parents, as_mapping(counts), in_order, faults)
+        counts = _check_counts(variable, parents, as_mapping(counts), in_order, faults)
     return Table((*parents, variable), array, counts)
 
 
-def _checked_counts(
+def _check_counts(
     variable: Variable, parents: Sequence[Variable], counts: Any, in_order: bool, faults: Faults
 ) -> Floats | None:
     """`in_order` says whether the rows came last parent fastest, as a list of counts does."""
     shape, where = table_shape(variable, parents)[:-1], f"table {quote(variable.name)}, counts"
     if isinstance(counts, Mapping):
         found = Faults()
-        rows = _placed(variable, parents, counts, found)
+        rows = _index_named_rows(variable, parents, counts, found)
         faults.extend(fault.within("counts") for fault in found if fault.code != "missing-row")
         counts = [rows.get(i, math.nan) for i in range(math.prod(shape))]
     elif not in_order:
@@ -192,8 +192,8 @@ def _checked_counts(
     return None if np.isnan(array).all() else array.reshape(shape)
 
 
-def _keyed_for(parents: Sequence[Variable], table: Table) -> Mapping[Any, Any]:
-    """A table's rows for these parents. Those that it has by name are matched, the rest in turn."""
+def _key_rows(parents: Sequence[Variable], table: Table) -> Mapping[Any, Any]:
+    """A CPT's rows keyed for `parents`, which are matched by name, or else by position."""
     axes = {parent.name: i for i, parent in enumerate(table.parents)}
     matched = [axes.pop(parent.name, None) for parent in parents]
     others = iter(axes.values())
@@ -206,17 +206,17 @@ def _keyed_for(parents: Sequence[Variable], table: Table) -> Mapping[Any, Any]:
     }
 
 
-def _placed(
+def _index_named_rows(
     variable: Variable, parents: Sequence[Variable], rows: Mapping[Any, Any], faults: Faults
 ) -> dict[int, Any]:
     """Named rows by their index in the table, in the order in which they were given."""
-    named = list(_named_rows(rows, len(parents)))
-    indices = place_rows(variable, parents, [given for given, _ in named], faults)
+    named = list(_flatten_rows(rows, len(parents)))
+    indices = index_rows(variable, parents, [given for given, _ in named], faults)
     return {index: row for index, (_, row) in zip(indices, named, strict=True) if index >= 0}
 
 
-def row_in_order(variable: Variable, row: Any, faults: Faults, where: str) -> Any:
-    """A row that names its states as a list in their order, and any other as it is."""
+def order_row(variable: Variable, row: Any, faults: Faults, where: str) -> Any:
+    """Turn a row keyed by state into a list in state order. Any other row is unchanged."""
     if not isinstance(row := as_mapping(row), Mapping):
         return row
     by_state = {state_name(state): value for state, value in row.items()}
@@ -226,12 +226,12 @@ def row_in_order(variable: Variable, row: Any, faults: Faults, where: str) -> An
     return [by_state.get(state) for state in variable.states]
 
 
-def _named_rows(rows: Any, depth: int) -> Iterable[tuple[tuple[str, ...], Any]]:
+def _flatten_rows(rows: Any, depth: int) -> Iterable[tuple[tuple[str, ...], Any]]:
     """Flatten nested mappings, and mappings with tuples for keys, into (given, row) pairs."""
     if not isinstance(rows, Mapping) or (depth <= 0 and list(rows) != [()]):
         yield (), rows
         return
     for key, inner in rows.items():
         states = tuple(map(state_name, key if is_list(key) else (key,)))
-        for rest, row in _named_rows(inner, depth - len(states)):
+        for rest, row in _flatten_rows(inner, depth - len(states)):
             yield (*states, *rest), row

@@ -30,26 +30,26 @@ class Layout(NamedTuple):
     routes: dict[Arc, Route]
 
     @classmethod
-    def around(cls, boxes: Mapping[str, Box], routes: Mapping[Arc, Route]) -> "Layout":
+    def enclose(cls, boxes: Mapping[str, Box], routes: Mapping[Arc, Route]) -> "Layout":
         """These boxes and routes, moved to the origin."""
         points = [point for box in boxes.values() for point in (box[:2], box.end)]
-        xs, ys = zip(*points, *(point for own in routes.values() for point in own), strict=True)
+        xs, ys = zip(*points, *(point for route in routes.values() for point in route), strict=True)
         layout = cls(max(xs) - min(xs), max(ys) - min(ys), dict(boxes), dict(routes))
-        return layout.moved(-min(xs), -min(ys))
+        return layout.translate(-min(xs), -min(ys))
 
-    def moved(self, dx: float, dy: float) -> "Layout":
+    def translate(self, dx: float, dy: float) -> "Layout":
         boxes = {name: b._replace(x=b.x + dx, y=b.y + dy) for name, b in self.boxes.items()}
-        routes = {arc: [(x + dx, y + dy) for x, y in own] for arc, own in self.routes.items()}
+        routes = {arc: [(x + dx, y + dy) for x, y in route] for arc, route in self.routes.items()}
         return self._replace(boxes=boxes, routes=routes)
 
-    def transposed(self) -> "Layout":
+    def transpose(self) -> "Layout":
         boxes = {name: Box(b.y, b.x, b.height, b.width) for name, b in self.boxes.items()}
         routes = {arc: [(y, x) for x, y in route] for arc, route in self.routes.items()}
         return Layout(self.height, self.width, boxes, routes)
 
 
-def through(*points: Point) -> Route:
-    """A route that is upright at each of these points."""
+def route_through(*points: Point) -> Route:
+    """A Bézier route with a vertical tangent at each of these points."""
     route = [points[0]]
     for point in points[1:]:
         if point != route[-1]:

@@ -6,9 +6,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pgmio.model import Model
-from pgmio.report.folding import folded
-from pgmio.report.geometry import Box, Layout, Point, Route, through
-from pgmio.report.layers import Layers, Links, balanced, ordered, placed, ranks, straighten
+from pgmio.report.folding import fold_layout
+from pgmio.report.geometry import Box, Layout, Point, Route, route_through
+from pgmio.report.sugiyama import (
+    Layers,
+    Links,
+    assign_coordinates,
+    assign_layers,
+    centre_branches,
+    minimize_crossings,
+    straighten_trunks,
+)
 
 _EDITOR_NODE = (110.0, 50.0)
 SCREEN = (1400.0, 780.0)  # what a laptop has for a graph
@@ -19,7 +27,8 @@ _ARROW_RUN = 9.0  # an arc ends straight, so that its head sits square on the bo
 
 
 class Spacing(NamedTuple):
-    """
+    """The options of a layered layout.
+
     beside, between: the least room between boxes of one layer, and between layers.
     aspect: the width for each unit of height to aim for.
     wraps: whether a layer that is too wide for that passes boxes on to the next.
@@ -35,19 +44,19 @@ class Spacing(NamedTuple):
 
 def positions(model: Model) -> dict[str, Point]:
     """The centre of each variable, for an editor that draws nodes of about 110 x 50."""
-    layout = layered(model, dict.fromkeys(model.variables, _EDITOR_NODE), Spacing(30, 50))
-    return {name: box.centre for name, box in layout.moved(30, 30).boxes.items()}
+    layout = layer_graph(model, dict.fromkeys(model.variables, _EDITOR_NODE), Spacing(30, 50))
+    return {name: box.centre for name, box in layout.translate(30, 30).boxes.items()}
 
 
-def layered(model: Model, sizes: Mapping[str, Point], spacing: Spacing) -> Layout:
-    """Parents above children. Unconnected parts are laid out apart, and set in rows."""
+def layer_graph(model: Model, sizes: Mapping[str, Point], spacing: Spacing) -> Layout:
+    """Parents above children. Connected components are laid out separately, and set in rows."""
     area = sum((w + spacing.beside) * (h + spacing.between) for w, h in sizes.values())
     most = max(math.sqrt(area * spacing.aspect), SCREEN[1] * min(spacing.aspect, 1.4))
     graphs = sorted(_components(model), key=len, reverse=True)
     spacings = [spacing, *[spacing._replace(strips=1)] * (len(graphs) - 1)]
     parts = [
-        _Part(model, names, sizes, own, most).layout()
-        for names, own in zip(graphs, spacings, strict=True)
+        _Component(model, names, sizes, part_spacing, most).layout()
+        for names, part_spacing in zip(graphs, spacings, strict=True)
     ]
     most = max(most, *(part.width for part in parts))
     boxes, routes = {}, {}
@@ -55,16 +64,16 @@ def layered(model: Model, sizes: Mapping[str, Point], spacing: Spacing) -> Layou
     for part in parts:
         if x + part.width > most:
             x, y = 0, height + spacing.between
-        moved = part.moved(x, y)
-        boxes.update(moved.boxes)
-        routes.update(moved.routes)
+        shifted = part.translate(x, y)
+        boxes.update(shifted.boxes)
+        routes.update(shifted.routes)
         width, height = max(width, x + part.width), max(height, y + part.height)
         x += part.width + spacing.beside
     return Layout(width, height, {name: boxes[name] for name in model.variables}, routes)
 
 
 def _components(model: Model) -> Iterator[list[str]]:
-    """The connected parts, each with parents first."""
+    """The connected components, each in topological order."""
     neighbours = {name: list(model.parents(name)) for name in model.variables}
     for parent, child in model.arcs:
         neighbours[parent].append(child)
@@ -77,8 +86,8 @@ def _components(model: Model) -> Iterator[list[str]]:
             yield [member for _, member in sorted(found)]
 
 
-class _Part:
-    """A connected graph. A parent's long arcs share one trunk, with a bend in each layer."""
+class _Component:
+    """A connected component. A parent's long arcs share a trunk of one dummy node a layer."""
 
     def __init__(
         self,
@@ -93,11 +102,13 @@ class _Part:
         number = {name: v for v, name in enumerate(names)}
         parents = [[number[parent] for parent in model.parents(name)] for name in names]
         self.children: Links = [[] for _ in names]
-        for v, own in enumerate(parents):
-            for u in own:
+        for v, node_parents in enumerate(parents):
+            for u in node_parents:
                 self.children[u].append(v)
         widths = [width + spacing.beside for width, _ in self.sizes]
-        self.rank = ranks(parents, self.children, widths, most if spacing.wraps else math.inf)
+        self.rank = assign_layers(
+            parents, self.children, widths, most if spacing.wraps else math.inf
+        )
         self.trunks = [self._trunk(v) for v in range(len(names))]
         self.above: Links = [[] for _ in self.rank]
         self.below: Links = [[] for _ in self.rank]
@@ -109,11 +120,11 @@ class _Part:
         layers: Layers = [[] for _ in range(max(self.rank) + 1)]
         for v, rank in enumerate(self.rank):
             layers[rank].append(v)
-        layers = ordered(layers, self.above, self.below)
-        self.layers = [balanced(layer, self.above, self.below) for layer in layers]
+        layers = minimize_crossings(layers, self.above, self.below)
+        self.layers = [centre_branches(layer, self.above, self.below) for layer in layers]
         widths += [_LANE] * (len(self.rank) - len(names))
-        self.x = placed(self.layers, self.above, self.below, widths, len(names))
-        straighten(self.x, self.layers, widths, self.trunks)
+        self.x = assign_coordinates(self.layers, self.above, self.below, widths, len(names))
+        straighten_trunks(self.x, self.layers, widths, self.trunks)
         self.bands = self._bands()
 
     def _trunk(self, v: int) -> list[int]:
@@ -148,9 +159,9 @@ class _Part:
                 start = exits[v][path[1]], boxes[v].y + boxes[v].height
                 end = entries[u][path[-2]], boxes[u].y
                 routes[self.names[v], self.names[u]] = self._route(path, start, end)
-        layout = Layout.around(dict(zip(self.names, boxes, strict=True)), routes)
+        layout = Layout.enclose(dict(zip(self.names, boxes, strict=True)), routes)
         levels = [bottom + _STUB / 2 for _, bottom in self.bands[:-1]]
-        return folded(layout, levels, self.spacing.strips)
+        return fold_layout(layout, levels, self.spacing.strips)
 
     def _ports(self, box: Box, neighbours: list[int]) -> dict[int, float]:
         """Where on the box's side the arc for each neighbour meets it."""
@@ -169,4 +180,4 @@ class _Part:
         top = self.bands[self.rank[path[-1]]][0]
         points += [(end[0], min(top, end[1] - _ARROW_RUN)), end]
         triples = zip(points, points[1:], points[2:], strict=False)
-        return through(start, *(b for a, b, c in triples if not a[0] == b[0] == c[0]), end)
+        return route_through(start, *(b for a, b, c in triples if not a[0] == b[0] == c[0]), end)

@@ -16,19 +16,19 @@ from pgmio.core.arrays import Floats
 from pgmio.core.text import plural
 from pgmio.model import Model, Variable
 from pgmio.report import svg
+from pgmio.report.labels import percent, states_of, title_of
 from pgmio.report.pictures import picture
 from pgmio.report.shapes import colour
-from pgmio.report.wording import percent, states_of, title_of
 
 _MOST_VARIABLES, _MOST_CARDS, _MOST_ROWS = 500, 60, 40
 _RULE = "1px solid rgba(128,140,160,.35)"
 
 
 def model_svg(model: Model) -> str | None:
-    """None, for the plain text, if the picture would only slow the notebook down."""
+    """The model as SVG, or None if it is so large that the notebook should show plain text."""
     if len(model.variables) > _MOST_VARIABLES:
         return None
-    with events.collecting():  # what a picture leaves out, it says itself
+    with events.collecting():  # the legend already says what is left out
         return svg.render(picture(model))
 
 
@@ -38,13 +38,13 @@ def posteriors_html(
     """A bar chart for each of `count` distributions, whose axes are their variables."""
     cards = [_chart(*posterior) for posterior in islice(posteriors, _MOST_CARDS)]
     more = [f"{plural(count - len(cards), 'more variable')} not shown"] * (count > len(cards))
-    return _answer(cards, [*more, *_given(log_evidence)])
+    return _answer(cards, [*more, *_evidence_note(log_evidence)])
 
 
 def assignment_html(states: Mapping[str, str], log_prob: float, log_evidence: float) -> str:
     rows = [[escape(name), f"<b>{escape(state)}</b>"] for name, state in states.items()]
-    chance = f"P(these states | evidence) = {_from_log(log_prob - log_evidence)}"
-    return _answer([_card("Most probable states", rows)], [chance, *_given(log_evidence)])
+    chance = f"P(these states | evidence) = {_format_exp(log_prob - log_evidence)}"
+    return _answer([_card("Most probable states", rows)], [chance, *_evidence_note(log_evidence)])
 
 
 def explanation_html(
@@ -58,11 +58,11 @@ def explanation_html(
     return _answer(cards, [f"{entropy:.3g} bits of doubt remain", "association, not cause"])
 
 
-def _given(log_evidence: float) -> list[str]:
-    return [f"P(evidence) = {_from_log(log_evidence)}"] if log_evidence else []
+def _evidence_note(log_evidence: float) -> list[str]:
+    return [f"P(evidence) = {_format_exp(log_evidence)}"] if log_evidence else []
 
 
-def _from_log(log: float) -> str:
+def _format_exp(log: float) -> str:
     return f"{math.exp(log):.4g}" if abs(log) < 700 else f"{Decimal(log).exp():.4g}"
 
 
@@ -73,7 +73,8 @@ def _chart(variables: Sequence[Variable], p: Floats) -> str:
     rows = []
     for cell in cells:
         states = [
-            escape(own[s]) for own, s in zip(names, np.unravel_index(cell, p.shape), strict=True)
+            escape(labels[s])
+            for labels, s in zip(names, np.unravel_index(cell, p.shape), strict=True)
         ]
         rows.append([*states, _bar(flat[cell], 0), _number(percent(flat[cell]))])
     return _card(", ".join(map(title_of, variables)), rows, p.size)

@@ -16,15 +16,15 @@ from pgmio.core import limits
 from pgmio.core.arrays import Floats
 from pgmio.engines.inference.circuit import Circuit
 from pgmio.model import BayesNet, DecisionGraph, Model, Variable
-from pgmio.report.arrangement import arranged
+from pgmio.report.circuit_export import discriminative_warning, export_circuit
 from pgmio.report.geometry import Box, Point
-from pgmio.report.portable import caution, portable_circuit
+from pgmio.report.labels import heading, states_of, text_width, title_of
+from pgmio.report.layout_selection import choose_layout
 from pgmio.report.shapes import Arrow
 from pgmio.report.svg import arrow_paths
-from pgmio.report.wording import heading, states_of, text_width, title_of
 
 _SCRIPTS = ("circuit.js", "dom.js", "view.js", "graph.js", "table.js", "search.js", "main.js")
-_WAY_OUT = "draw it as .svg and question it with `pgmio infer`"
+_REMEDY = "draw it as .svg and question it with `pgmio infer`"
 # A node's measures, which page.css repeats.
 _TITLE_HEIGHT, _ROW_HEIGHT, _FOOT = 26, 18, 5
 _BESIDE_TITLE, _BESIDE_BAR = 36, 65
@@ -34,15 +34,15 @@ _MOST_ROWS, _WIDEST_TITLE, _WIDEST_STATE = 26, 280, 180
 
 def write(model: Model) -> bytes:
     states = sum(len(variable.states) for variable in model.variables.values())
-    limits.PAGE_STATES.check(states, "", _WAY_OUT)
-    data = {"circuit": _circuit(*portable_circuit(model, _WAY_OUT)), **_graph(model)}
+    limits.PAGE_STATES.check(states, "", _REMEDY)
+    data = {"circuit": _circuit(*export_circuit(model, _REMEDY)), **_graph(model)}
     script = "\n".join(['"use strict";', *map(_source, _SCRIPTS)])
     title, facts = heading(model)
     page = Template(_source("page.html")).substitute(
         title=escape(title),
         facts=escape(facts),
         description=escape(model.description or ""),
-        caution=escape(caution(model)),
+        caution=escape(discriminative_warning(model)),
         style=_source("page.css"),
         # With no "<" in it, nothing in the data can end the element or open a comment.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
@@ -57,22 +57,27 @@ def _source(name: str) -> str:
 
 
 def _circuit(circuit: Circuit, parameters: Floats) -> dict[str, str]:
-    """Whole numbers go as differences, which repeat and so shrink to almost nothing."""
+    """The circuit's arrays. Integers are delta-encoded, so that they compress well."""
     a, b, parameter = circuit.entries.T
     variables, states = circuit.indicators.T
     columns = {"a": a, "b": b, "p": parameter, "ends": circuit.ends}
     columns |= {"variables": variables, "states": states}
-    steps = {key: _packed(np.diff(own, prepend=0).astype("<i4")) for key, own in columns.items()}
-    return {**steps, "parameters": _packed(parameters.astype("<f8"))}
+    steps = {
+        key: _pack_array(np.diff(column, prepend=0).astype("<i4"))
+        for key, column in columns.items()
+    }
+    return {**steps, "parameters": _pack_array(parameters.astype("<f8"))}
 
 
-def _packed(array: NDArray[Any]) -> str:
+def _pack_array(array: NDArray[Any]) -> str:
     return base64.b64encode(zlib.compress(array.tobytes())).decode()
 
 
 def _graph(model: Model) -> dict[str, Any]:
     bar = _LONG_BAR if len(model.variables) <= _MOST_LONG_BARS else _SHORT_BAR
-    layout = arranged(model, {name: _size(own, bar) for name, own in model.variables.items()})
+    layout = choose_layout(
+        model, {name: _size(variable, bar) for name, variable in model.variables.items()}
+    )
     index = {name: v for v, name in enumerate(model.variables)}
     variables, table_at = [], 1
     for name, variable in model.variables.items():

@@ -1,4 +1,4 @@
-"""The picture of each language: a network's graph, class profiles, or a decision graph's nodes."""
+"""Draws a model: a network's graph, class profiles, or a decision graph's nodes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,18 @@ from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.text import listing, plural
 from pgmio.model import DecisionGraph, LatentClass, Model, Variable
-from pgmio.report.arrangement import arranged
-from pgmio.report.geometry import Box, Point, through
-from pgmio.report.layout import Spacing, layered
+from pgmio.report.geometry import Box, Point, route_through
+from pgmio.report.labels import (
+    heading,
+    percent,
+    shorten_text,
+    states_of,
+    text_width,
+    title_of,
+    wrap_text,
+)
+from pgmio.report.layout import Spacing, layer_graph
+from pgmio.report.layout_selection import choose_layout
 from pgmio.report.shapes import (
     ARC,
     MUTED,
@@ -25,15 +34,6 @@ from pgmio.report.shapes import (
     Rect,
     Shape,
     colour,
-)
-from pgmio.report.wording import (
-    heading,
-    percent,
-    shortened,
-    states_of,
-    text_width,
-    title_of,
-    wrapped,
 )
 
 _MARGIN, _HEADING, _ROW, _PAD = 24.0, 54.0, 17.0, 10.0
@@ -55,18 +55,18 @@ class _Body(NamedTuple):
 
 def picture(model: Model) -> Drawing:
     if isinstance(model, LatentClass):
-        body = _profiles(model)
+        body = _draw_profiles(model)
     else:
-        body = _forest(model) if isinstance(model, DecisionGraph) else _graph(model)
+        body = _draw_forest(model) if isinstance(model, DecisionGraph) else _draw_network(model)
     notes = [body.legend]
     if body.omitted:
         notes.append(f"Not shown: {'; '.join(body.omitted)}.")
         message = f"the picture leaves out {'; '.join(body.omitted)}. A page (.html) shows them"
         events.warn("dropped", "", message)
     title, facts = heading(model)
-    title = shortened(title, max(body.width, 500), 17, bold=True)
+    title = shorten_text(title, max(body.width, 500), 17, bold=True)
     width = max(body.width, text_width(title, 17, bold=True), text_width(facts, 12))
-    lines = [line for note in notes for line in wrapped(note, width, 11)]
+    lines = [line for note in notes for line in wrap_text(note, width, 11)]
     labels = [
         Label(0, 8 - _HEADING, title, 17, bold=True),
         Label(0, 28 - _HEADING, facts, 12, MUTED),
@@ -77,15 +77,15 @@ def picture(model: Model) -> Drawing:
     return Drawing(Box(-_MARGIN, -_MARGIN - _HEADING, *size), [*body.shapes, *labels], title)
 
 
-def _graph(model: Model) -> _Body:
+def _draw_network(model: Model) -> _Body:
     texts, sizes = {}, {}
     for name, variable in model.variables.items():
-        lines = wrapped(title_of(variable), 130, 13)
+        lines = wrap_text(title_of(variable), 130, 13)
         lines = [*lines[:2], " ".join(lines[2:])] if len(lines) > 3 else lines
-        texts[name] = [shortened(line, _LONGEST_NAME, 13) for line in lines]
+        texts[name] = [shorten_text(line, _LONGEST_NAME, 13) for line in lines]
         width = max((text_width(line, 13) for line in texts[name]), default=0)
         sizes[name] = max(width + 24, 56), 16.0 + 16 * max(len(lines), 1)
-    layout = arranged(model, sizes)
+    layout = choose_layout(model, sizes)
     shapes: list[Shape] = [Arrow(route) for route in layout.routes.values()]
     for name, box in layout.boxes.items():
         variable, (x, y) = model.variables[name], box.centre
@@ -110,12 +110,12 @@ def _bar(x: float, y: float, width: float, p: float, fill: str) -> Iterator[Shap
     yield Label(x + width, y, percent(p), 11, align=1)
 
 
-def _shown_states(variable: Variable) -> list[str]:
-    return [shortened(state, _LONGEST_NAME, 12) for state in states_of(variable)[:_MOST_STATES]]
+def _state_labels(variable: Variable) -> list[str]:
+    return [shorten_text(state, _LONGEST_NAME, 12) for state in states_of(variable)[:_MOST_STATES]]
 
 
-def _shown_title(variable: Variable) -> str:
-    return shortened(title_of(variable), _LONGEST_NAME, 12, bold=True)
+def _title_label(variable: Variable) -> str:
+    return shorten_text(title_of(variable), _LONGEST_NAME, 12, bold=True)
 
 
 def _hidden_states(variables: Sequence[Variable]) -> list[str]:
@@ -123,21 +123,21 @@ def _hidden_states(variables: Sequence[Variable]) -> list[str]:
     return [f"the states after the {_MOST_STATES}th of {listing(names, 3)}"] if names else []
 
 
-def _profiles(model: LatentClass) -> _Body:
+def _draw_profiles(model: LatentClass) -> _Body:
     """A column of bars for each class and one for all together, in as many panels as suit."""
     shares = model.table(model.latent.name).p
     classes = np.sort(np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]).tolist()
-    variables = _most_telling(model)
+    variables = _select_variables(model)
     omitted = _hidden_states(variables)
     if hidden := len(shares) - len(classes):
         omitted.append(f"the smallest {plural(hidden, 'class', 'classes')}")
     if hidden := len(model.variables) - 1 - len(variables):
         omitted.append(f"the {plural(hidden, 'variable')} that the classes differ least in")
-    titles = max(text_width(_shown_title(v), 12, True) for v in (model.latent, *variables))
-    states = max((text_width(s, 12) for v in variables for s in _shown_states(v)), default=0)
+    titles = max(text_width(_title_label(v), 12, True) for v in (model.latent, *variables))
+    states = max((text_width(s, 12) for v in variables for s in _state_labels(v)), default=0)
     left = _PAD + titles + 16 + max(states, 32) + 12
     width = left + _CLASS_WIDTH * (len(classes) + 1) - 26 + _PAD
-    heights = [_ROW * len(_shown_states(variable)) + _PAD for variable in variables]
+    heights = [_ROW * len(_state_labels(variable)) + _PAD for variable in variables]
     panels = max(round(math.sqrt(sum(heights) / width)), 1)
     shapes = list(_class_heads(model, classes, 0, left, width))
     x, y, bottom, top = 0.0, 52.0, 52.0, 52.0
@@ -149,8 +149,8 @@ def _profiles(model: LatentClass) -> _Body:
         overall = shares @ p
         shapes.append(Rect(Box(x, y, width, height), PAPER if i % 2 else TINT, radius=4))
         y += (_PAD + _ROW) / 2
-        shapes.append(Label(x + _PAD, y, _shown_title(variable), bold=True))
-        for s, state in enumerate(_shown_states(variable)):
+        shapes.append(Label(x + _PAD, y, _title_label(variable), bold=True))
+        for s, state in enumerate(_state_labels(variable)):
             shapes.append(Label(x + left - 12, y + s * _ROW, state, align=1))
             shapes += _class_bars(x + left, y + s * _ROW, classes, p[:, s], overall[s])
         y += height - (_PAD + _ROW) / 2
@@ -163,11 +163,11 @@ def _class_heads(
     model: LatentClass, classes: list[int], x: float, left: float, width: float
 ) -> Iterator[Shape]:
     names, shares = states_of(model.latent), model.table(model.latent.name).p
-    yield Label(x + _PAD, 12, _shown_title(model.latent), bold=True)
+    yield Label(x + _PAD, 12, _title_label(model.latent), bold=True)
     yield Label(x + left - 12, 32, "share", colour=MUTED, align=1)
     heads = [(names[c], colour(i)) for i, c in enumerate(classes)]
     for i, (name, ink) in enumerate([*heads, ("overall", MUTED)]):
-        text = shortened(name, _CLASS_WIDTH - 14, 13, bold=True)
+        text = shorten_text(name, _CLASS_WIDTH - 14, 13, bold=True)
         yield Label(x + left + i * _CLASS_WIDTH, 12, text, 13, ink, bold=True)
     yield from _class_bars(x + left, 32, classes, shares, 1)
     yield Rect(Box(x, 46, width, 1), RULE)
@@ -181,8 +181,8 @@ def _class_bars(
     yield from _bar(x + len(classes) * _CLASS_WIDTH, y, _CLASS_WIDTH - 26, overall, _OVERALL)
 
 
-def _most_telling(model: LatentClass) -> list[Variable]:
-    """The variables that fit, by their mutual information with the class, in the model's order."""
+def _select_variables(model: LatentClass) -> list[Variable]:
+    """The variables of highest mutual information with the class that fit, in model order."""
     shares = model.table(model.latent.name).p
 
     def entropy(p: Floats) -> Floats:
@@ -206,7 +206,7 @@ class _Row:
 
     def __init__(self, variable: Variable, p: Floats) -> None:
         self.variable, self.p = variable, p[:_MOST_COLUMNS, :_MOST_STATES]
-        self.title, self.states = _shown_title(variable), _shown_states(variable)
+        self.title, self.states = _title_label(variable), _state_labels(variable)
         widths = [text_width(self.title, 12, True), *(text_width(s, 12) + 13 for s in self.states)]
         self.left = max(widths) + 2 * _PAD
         self.size = self.left + _NODE_STEP * len(self.p), _ROW * len(self.states) + 42
@@ -234,11 +234,11 @@ class _Row:
                 yield from _bar(card.x + 5, y, _NODE_WIDTH - 10, p[s], colour(s))
 
 
-def _forest(model: DecisionGraph) -> _Body:
+def _draw_forest(model: DecisionGraph) -> _Body:
     rows = {name: _Row(variable, model.nodes(name)) for name, variable in model.variables.items()}
     arcs = max((rows[parent].p.size for parent, _ in model.arcs), default=0)
     spacing = Spacing(28, min(44 + 1.5 * arcs, 130), wraps=False)
-    layout = layered(model, {name: row.size for name, row in rows.items()}, spacing)
+    layout = layer_graph(model, {name: row.size for name, row in rows.items()}, spacing)
     boxes = layout.boxes
     tallest: dict[int, float] = {}  # by the middle of each layer
     for box in boxes.values():
@@ -256,7 +256,7 @@ def _forest(model: DecisionGraph) -> _Body:
             for i, (node, state) in enumerate(links):
                 start = rows[parent].port(upper, node, state)
                 x = card.centre[0] + (i - (len(links) - 1) / 2) * step
-                route = through(start, (start[0], leave), (x, reach), (x, card.y))
+                route = route_through(start, (start[0], leave), (x, reach), (x, card.y))
                 shapes.append(Arrow(route, ARC if state is None else colour(state), 1.2))
     shapes += [shape for name, box in boxes.items() for shape in rows[name].shapes(box)]
     omitted = _hidden_states([*model.variables.values()])

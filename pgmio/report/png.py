@@ -21,9 +21,9 @@ from pgmio.core.errors import TooLargeError
 from pgmio.core.text import amount, listing
 from pgmio.model import Model
 from pgmio.report.geometry import Box
+from pgmio.report.labels import text_width
 from pgmio.report.pictures import picture
 from pgmio.report.shapes import FONTS, PAPER, Arrow, Label, Rect
-from pgmio.report.wording import text_width
 
 _SHARP, _LEGIBLE = 2.0, 0.7  # pixels for each of the drawing's
 _MOST_PIXELS, _LONGEST_SIDE = 60_000_000, 32_000

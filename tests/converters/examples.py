@@ -62,7 +62,9 @@ def decorated():
 def read(content, format=None):
     """The model in a text, by its content alone, and everything reported on the way."""
     data = content.encode() if isinstance(content, str) else content
-    chosen = registry.named(format, writing=False) if format else registry.for_reading(data, "")
+    chosen = (
+        registry.get_format(format, writing=False) if format else registry.for_reading(data, "")
+    )
     with events.collecting() as notices:
         return chosen.read(data), notices
 
@@ -73,7 +75,7 @@ def load(content, format=None):
 
 def written(model, format):
     with events.collecting():
-        return registry.named(format, writing=True).write(model)
+        return registry.get_format(format, writing=True).write(model)
 
 
 def codes(notices):

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 
 import pgmio
 from pgmio import BayesNet, DecisionGraph, PgmioError
-from pgmio.converters import registry, verified
-from pgmio.converters.languages import as_network
+from pgmio.converters import registry, round_trip
+from pgmio.converters.model_conversion import as_network
 from pgmio.core import events
 from tests.converters.examples import BOTH_WAYS, by_name, clinic, codes, decorated, read, written
 from tests.converters.specimens import SPECIMENS
@@ -32,7 +32,7 @@ def without_layout(back, model):
 @settings(max_examples=40)
 @given(model=strategies.models(most=5, decorated=True))
 def test_every_model_comes_back(format, model):
-    data, losses = verified.write(model, format)
+    data, losses = round_trip.write(model, format)
     back, notices = read(data)
     assert notices == []
     if model.kind not in format.kinds:
@@ -72,7 +72,7 @@ def test_writing_is_canonical(format):
 @pytest.mark.parametrize("name", ["bif", "xmlbif", "net", "xdsl", "dne", "dsc", "csv"])
 def test_the_registry_says_what_other_programs_see(name):
     """Without the note, exactly the fields in `holds` are in the file."""
-    format, model = registry.named(name, writing=True), decorated()
+    format, model = registry.get_format(name, writing=True), decorated()
     seen = read(written(model, name).replace(b"pgmio", b"other"))[0]
     fields = {"label", "description", "position", "state_labels", "values", "cuts"}
     kept = {

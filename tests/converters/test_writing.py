@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 import pgmio
 from pgmio import BayesNet, FileError, FormatError, OptionError, PgmioError, Variable
 from pgmio.api.models import output_format
-from pgmio.converters import bif, dne, dsc, net, tidy, uai, xdsl, xmlbif
+from pgmio.converters import bif, dne, dsc, net, tidy_csv, uai, xdsl, xmlbif
 from pgmio.converters.names import Naming
 from tests.converters.examples import codes, decorated, load, network, read, written
 from tests.support import strategies
 from tests.support.places import SAMPLES
 
-DIALECTS = [module.DIALECT for module in (bif, dne, dsc, net, tidy, xdsl, xmlbif)]
+DIALECTS = [module.DIALECT for module in (bif, dne, dsc, net, tidy_csv, xdsl, xmlbif)]
 
 
 @pytest.fixture

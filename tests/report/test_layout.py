@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pgmio.report.arrangement import arranged
-from pgmio.report.layout import Spacing, layered, positions
+from pgmio.report.layout import Spacing, layer_graph, positions
+from pgmio.report.layout_selection import choose_layout
 from tests.support import strategies
 from tests.support.builders import chest_clinic, network, parity, random_network, two_classes
 from tests.support.places import needs_shared
@@ -44,7 +44,7 @@ def uneven_sizes(model):
 
 @given(strategies.models(most=14), st.integers(1, 4))
 def test_boxes_of_any_size_are_laid_out_tidily(model, strips):
-    layout = layered(model, uneven_sizes(model), Spacing(strips=strips))
+    layout = layer_graph(model, uneven_sizes(model), Spacing(strips=strips))
     check_tidy(model, layout)
     check_tidy(model, layout.transposed())
 
@@ -53,7 +53,7 @@ def test_boxes_of_any_size_are_laid_out_tidily(model, strips):
 @pytest.mark.parametrize("name", ["alarm", "hepar2", "andes"])
 def test_public_networks_are_laid_out_tidily(name):
     model = network(name)
-    check_tidy(model, arranged(model, uneven_sizes(model)))
+    check_tidy(model, choose_layout(model, uneven_sizes(model)))
 
 
 def test_parents_stand_above_their_children():
@@ -80,7 +80,7 @@ def test_a_wide_layer_is_wrapped(model):
 
 def test_a_long_chain_is_folded_to_fit_a_screen():
     model = parity(40)
-    layout = arranged(model, dict.fromkeys(model.variables, (110, 60)))
+    layout = choose_layout(model, dict.fromkeys(model.variables, (110, 60)))
     check_tidy(model, layout)
     assert layout.width < 1500
     assert layout.height < 900
@@ -92,7 +92,7 @@ def placed_at(places):
         v.replace(position=p) for v, p in zip(model.variables.values(), places, strict=True)
     ]
     model = model.replace(variables=variables)
-    return model, arranged(model, dict.fromkeys("abc", (100, 40)))
+    return model, choose_layout(model, dict.fromkeys("abc", (100, 40)))
 
 
 def test_stored_positions_are_kept_and_an_arc_bows_round_a_box():

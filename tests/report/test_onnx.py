@@ -53,8 +53,8 @@ def check(model, rows, targets, folder):
     engine = pgmio.Engine(model)
     answers = [engine_answers(engine, row, targets) for row in rows]
     expected = map(np.array, zip(*answers, strict=True))
-    for found, own in zip([log_prob, *posteriors], expected, strict=True):
-        np.testing.assert_allclose(found, own, rtol=0, atol=1e-6, strict=True)
+    for found, wanted in zip([log_prob, *posteriors], expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-6, strict=True)
     return log_prob, *posteriors
 
 
@@ -89,7 +89,7 @@ def test_impossible_rows_indices_out_of_range_and_an_empty_batch(tmp_path):
     log_prob, p = session.run(None, {"states": rows})
     np.testing.assert_allclose(log_prob, [-np.inf, np.nan, np.nan, np.log(0.25)])
     np.testing.assert_allclose(p, [[0, 1], [np.nan] * 2, [np.nan] * 2, [1, 0]])
-    assert [own.shape for own in session.run(None, {"states": rows[:0]})] == [(0,), (0, 2)]
+    assert [output.shape for output in session.run(None, {"states": rows[:0]})] == [(0,), (0, 2)]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_outputs_and_metadata(tmp_path, flags, targets):
     out = tmp_path / "m.onnx"
     assert pgmio_cli("convert", SAMPLES / "cyclists.json", out, "--strict", *flags).status == 0
     session = session_of(out)
-    assert [own.name for own in session.get_outputs()] == [
+    assert [output.name for output in session.get_outputs()] == [
         "log_prob",
         *map("P({})".format, targets),
     ]
@@ -137,6 +137,6 @@ def test_a_layer_may_draw_on_several_earlier_ones(tmp_path, monkeypatch):
     (first,) = builder.layer(states[:1], ones[:1], np.array([1]), sums=1)
     builder.layer(np.array([first, states[1]]), ones, np.array([ONE, 2]), sums=1)
     made = Circuit(*builder.finish()), np.array([1, 0.3, 0.7])
-    monkeypatch.setattr("pgmio.converters.onnx.portable_circuit", lambda *_: made)
+    monkeypatch.setattr("pgmio.converters.onnx.export_circuit", lambda *_: made)
     model = pgmio.BayesNet({"a": [0, 1]}, {"a": [0.3, 0.7]})
     check(model, np.array([[-1], [0], [1]]), ["a"], tmp_path)

@@ -52,12 +52,12 @@ def check_bars(page, model, evidence):
     except ImpossibleEvidenceError:
         assert page.is_visible("#impossible")
         assert float(log) == -math.inf
-        assert {text for own in bars.values() for _, text in own} == {"–"}
+        assert {text for rows in bars.values() for _, text in rows} == {"–"}
         return
     assert not page.is_visible("#impossible")
     assert float(log) == pytest.approx(expected.log_evidence, abs=1e-6)
-    for name, own in bars.items():
-        lengths, texts = zip(*own, strict=True)
+    for name, rows in bars.items():
+        lengths, texts = zip(*rows, strict=True)
         np.testing.assert_allclose(lengths, expected[name].p, rtol=0, atol=1e-6)
         shown = [float(text.strip("<>%")) for text in texts]
         np.testing.assert_allclose(shown, 100 * expected[name].p, rtol=0, atol=0.1)

@@ -74,10 +74,12 @@ Each asks for {plural(queries["query_variables"], "variable")} of a test row, gi
 
 
 def _row(model: Mapping[str, Any], recommended: bool) -> str:
-    own = {key: value for key, value in model["options"].items() if key in ("score", "components")}
+    options = {
+        key: value for key, value in model["options"].items() if key in ("score", "components")
+    }
     cells = (
         LANGUAGES[model["kind"]],
-        flags(own),
+        flags(options),
         amount(model["effective_size"]),
         amount(model["parameters"]),
         f"{model['train']:.3f}",

@@ -24,13 +24,16 @@ def draw(axes: Axes, result: Mapping[str, Any], key: str) -> None:
     """One of `PLOTS`, against the effective size."""
     title, label, error = PLOTS[key]
     for kind, (colour, marker) in STYLES.items():
-        own = [model for model in result["models"] if model["kind"] == kind]
-        sizes, values = [model["effective_size"] for model in own], [model[key] for model in own]
+        models = [model for model in result["models"] if model["kind"] == kind]
+        sizes, values = (
+            [model["effective_size"] for model in models],
+            [model[key] for model in models],
+        )
         axes.plot(sizes, values, color=colour, marker=marker, markersize=4, linewidth=1.4)
         if error is not None:
-            low, high = ([m[key] + sign * m[error] for m in own] for sign in (-1, 1))
+            low, high = ([m[key] + sign * m[error] for m in models] for sign in (-1, 1))
             axes.fill_between(sizes, low, high, color=colour, alpha=0.13, linewidth=0)
-        for model in (model for model in own if model["bic_best"]):
+        for model in (model for model in models if model["bic_best"]):
             axes.plot(
                 model["effective_size"],
                 model[key],

@@ -13,7 +13,7 @@ _LEARNERS = {field.name for field in fields(LearnOptions)}
 
 
 def flags(options: Mapping[str, Any]) -> str:
-    """The learner's options as they are typed. Those for the table are the user's own to repeat."""
+    """The learner's options as command-line flags, without those for reading the table."""
     return " ".join(f"{flag(key)} {value}" for key, value in options.items() if key in _LEARNERS)
 
 

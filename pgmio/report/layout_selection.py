@@ -1,4 +1,4 @@
-"""Chooses how a model's graph is shown: as its author placed it, downwards, sideways or folded."""
+"""Chooses a graph layout: stored positions, top-down, left-to-right or folded."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ import numpy as np
 from pgmio.core.arrays import Floats
 from pgmio.model import Model
 from pgmio.report.geometry import Box, Layout, Point, Route
-from pgmio.report.layout import SCREEN, Spacing, layered
+from pgmio.report.layout import SCREEN, Spacing, layer_graph
 
 _FEW_VARIABLES = 300  # for more, only one layout is tried
 _MOST_STORED = 1_500  # placing by stored positions takes quadratic time
@@ -21,10 +21,10 @@ _BOWS = (0, 0.12, -0.12, 0.25, -0.25, 0.4, -0.4)
 _ALONG = np.linspace(0, 1, 61)[:, None]
 
 
-def arranged(model: Model, sizes: Mapping[str, Point]) -> Layout:
+def choose_layout(model: Model, sizes: Mapping[str, Point]) -> Layout:
     """The layout that shows the boxes largest on a screen, or the stored one if it is tidy."""
-    best = max(_trials(model, sizes), key=lambda trial: _zoom(trial[0]) / trial[1])[0]
-    stored = _as_stored(model, sizes)
+    best = max(_candidate_layouts(model, sizes), key=lambda trial: _zoom(trial[0]) / trial[1])[0]
+    stored = _stored_layout(model, sizes)
     return stored if stored is not None and _zoom(stored) >= _STORED_ZOOM * _zoom(best) else best
 
 
@@ -33,29 +33,29 @@ def _zoom(layout: Layout) -> float:
     return min(SCREEN[0] / layout.width, SCREEN[1] / layout.height, 1)
 
 
-def _trials(model: Model, sizes: Mapping[str, Point]) -> Iterator[tuple[Layout, float]]:
-    """Layouts, each with how much larger than the plain one it must come out to be worth it."""
-    plain = layered(model, sizes, Spacing())
+def _candidate_layouts(model: Model, sizes: Mapping[str, Point]) -> Iterator[tuple[Layout, float]]:
+    """Candidate layouts, each with the gain in zoom that it needs to beat the top-down one."""
+    plain = layer_graph(model, sizes, Spacing())
     yield plain, 1
     if _zoom(plain) == 1 or len(sizes) > _FEW_VARIABLES:
         return
     turned = {name: (height, width) for name, (width, height) in sizes.items()}
     sideways = Spacing(16, 48, SCREEN[1] / SCREEN[0])
-    across = layered(model, turned, sideways).transposed()
+    across = layer_graph(model, turned, sideways).transpose()
     yield across, _SIDEWAYS_GAIN
     # Folding into n strips makes a layout n times shorter and n times wider.
     excess = across.width / across.height * sideways.aspect
     if excess > _FOLDING_GAIN:
         for strips in range(max(int(math.sqrt(excess)), 2), int(math.sqrt(excess)) + 2):
-            folded = layered(model, turned, sideways._replace(strips=strips))
-            yield folded.transposed(), _FOLDING_GAIN
+            layout = layer_graph(model, turned, sideways._replace(strips=strips))
+            yield layout.transpose(), _FOLDING_GAIN
     for stretch in (0.7, 1.3, 1.7):
-        wrapped = layered(model, turned, sideways._replace(aspect=stretch * sideways.aspect))
-        yield wrapped.transposed(), _SIDEWAYS_GAIN * 1.03
+        layout = layer_graph(model, turned, sideways._replace(aspect=stretch * sideways.aspect))
+        yield layout.transpose(), _SIDEWAYS_GAIN * 1.03
 
 
-def _as_stored(model: Model, sizes: Mapping[str, Point]) -> Layout | None:
-    """The variables' own positions, spread until the boxes are clear of each other."""
+def _stored_layout(model: Model, sizes: Mapping[str, Point]) -> Layout | None:
+    """A layout from the stored positions, scaled until no boxes overlap."""
     places = [variable.position for variable in model.variables.values()]
     if None in places or not 1 < len(places) <= _MOST_STORED:
         return None
@@ -67,41 +67,43 @@ def _as_stored(model: Model, sizes: Mapping[str, Point]) -> Layout | None:
     if not (abs(low) < 1e6).all():
         return None
     high, index = low + extents, {name: v for v, name in enumerate(model.variables)}
-    arcs = {arc: _bowed(low, high, index[arc[0]], index[arc[1]]) for arc in model.arcs}
+    arcs = {arc: _route_arc(low, high, index[arc[0]], index[arc[1]]) for arc in model.arcs}
     if sum(blocked for blocked, _ in arcs.values()) > _STORED_BLOCKED * len(arcs):
         return None
     routes = {arc: route for arc, (_, route) in arcs.items()}
     boxes = {name: Box._make([*low[v].tolist(), *sizes[name]]) for name, v in index.items()}
-    return Layout.around(boxes, routes)
+    return Layout.enclose(boxes, routes)
 
 
-def _bowed(low: Floats, high: Floats, parent: int, child: int) -> tuple[bool, Route]:
-    """Whether a box is in the way, and the straightest arc that misses them all if one does."""
+def _route_arc(low: Floats, high: Floats, parent: int, child: int) -> tuple[bool, Route]:
+    """Whether the arc crosses a box, and the straightest curve that avoids all, if any does."""
     start, end = (low[parent] + high[parent]) / 2, (low[child] + high[child]) / 2
     normal = (end - start)[::-1] * (1, -1)
     for bow in (*_BOWS, 0):
         control = (start + end) / 2 + bow * normal
-        points = _blend(start, control, end, _ALONG, _ALONG)[:, None]
+        points = _blossom(start, control, end, _ALONG, _ALONG)[:, None]
         inside = np.all((points > low - 4) & (points < high + 4), axis=2)
         blocked = bool(np.delete(inside, [parent, child], axis=1).any())
         if not blocked:
             break
-    first = _leaving(start, control, end, low[parent], high[parent])
-    last = 1 - _leaving(end, control, start, low[child], high[child])
-    p, q, r = (_blend(start, control, end, *t) for t in ((first,) * 2, (first, last), (last,) * 2))
+    first = _find_exit(start, control, end, low[parent], high[parent])
+    last = 1 - _find_exit(end, control, start, low[child], high[child])
+    p, q, r = (
+        _blossom(start, control, end, *t) for t in ((first,) * 2, (first, last), (last,) * 2)
+    )
     return blocked, [(float(x), float(y)) for x, y in (p, (p + 2 * q) / 3, (r + 2 * q) / 3, r)]
 
 
-def _blend(a: Floats, b: Floats, c: Floats, s: Floats | float, t: Floats | float) -> Floats:
+def _blossom(a: Floats, b: Floats, c: Floats, s: Floats | float, t: Floats | float) -> Floats:
     """A quadratic Bézier curve's blossom: its point where s = t, else the control of that part."""
     return (1 - s) * (1 - t) * a + (s + t - 2 * s * t) * b + s * t * c
 
 
-def _leaving(a: Floats, b: Floats, c: Floats, low: Floats, high: Floats) -> float:
-    """How far along the curve it leaves the box that it starts in."""
+def _find_exit(a: Floats, b: Floats, c: Floats, low: Floats, high: Floats) -> float:
+    """The curve parameter at which it leaves the box that it starts in, by bisection."""
     inside, outside = 0.0, 1.0
     for _ in range(16):
         t = (inside + outside) / 2
-        point = _blend(a, b, c, t, t)
+        point = _blossom(a, b, c, t, t)
         inside, outside = (t, outside) if ((low < point) & (point < high)).all() else (inside, t)
     return outside

@@ -1,10 +1,10 @@
-"""Writing that proves itself: the bytes are read back and compared with the model."""
+"""Round-trip verification: written bytes are read back and compared with the model."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from pgmio.converters.languages import as_network
+from pgmio.converters.model_conversion import as_network
 from pgmio.converters.registry import Format
 from pgmio.core import events
 from pgmio.core.errors import FormatError, Notice, PgmioError, TooLargeError
@@ -25,7 +25,7 @@ _WORDS = {
 
 
 def write(model: Model, format: Format, **options: object) -> tuple[bytes, list[Notice]]:
-    """The file's bytes, and everything that they change or lose."""
+    """The file's bytes, and a notice for everything that the format changes or loses."""
     with events.collecting() as losses:
         if model.kind not in format.kinds:
             model = as_network(model)
@@ -37,12 +37,12 @@ def write(model: Model, format: Format, **options: object) -> tuple[bytes, list[
         except TooLargeError:
             raise
         except PgmioError as error:
-            raise _unfaithful(format, str(error)) from None
-        losses += _compare(model, back, format)
+            raise _round_trip_error(format, str(error)) from None
+        losses += _find_losses(model, back, format)
     return data, losses
 
 
-def _unfaithful(format: Format, cause: str) -> FormatError:
+def _round_trip_error(format: Format, cause: str) -> FormatError:
     message = (
         f"as {format.title} this model does not read back the same ({cause}), so nothing was "
         "written; this is a fault in pgmio: please report it, and use another format meanwhile"
@@ -50,21 +50,21 @@ def _unfaithful(format: Format, cause: str) -> FormatError:
     return FormatError(message, code="read-back")
 
 
-def _compare(model: Model, back: Model, format: Format) -> list[Notice]:
-    """What `back` lacks. Variables are matched by their order, as some formats have no names."""
+def _find_losses(model: Model, back: Model, format: Format) -> list[Notice]:
+    """What the round trip lost. Variables are matched by position, as UAI has no names."""
     if not (isinstance(model, BayesNet) and isinstance(back, BayesNet)):
         if model != back:
-            raise _unfaithful(format, "the graphs differ")
+            raise _round_trip_error(format, "the graphs differ")
         return []
     if len(model.variables) != len(back.variables):
-        raise _unfaithful(format, "the variables differ")
-    twins = dict(zip(model.variables, back.variables, strict=True))
+        raise _round_trip_error(format, "the variables differ")
+    read_names = dict(zip(model.variables, back.variables, strict=True))
     lost: dict[str, list[str]] = defaultdict(list)
-    for name, twin in twins.items():
-        table, other = model.table(name), back.table(twin)
-        parents = tuple(twins[parent] for parent in model.parents(name))
-        if parents != back.parents(twin) or not np.array_equal(table.p, other.p):
-            raise _unfaithful(format, f"the table of {quote(name)} differs")
+    for name, read_name in read_names.items():
+        table, other = model.table(name), back.table(read_name)
+        parents = tuple(read_names[parent] for parent in model.parents(name))
+        if parents != back.parents(read_name) or not np.array_equal(table.p, other.p):
+            raise _round_trip_error(format, f"the table of {quote(name)} differs")
         fields = other.variable.to_dict()
         for key, value in table.variable.to_dict().items():
             if fields.get(key) != value:
@@ -77,11 +77,11 @@ def _compare(model: Model, back: Model, format: Format) -> list[Notice]:
         f"the {_WORDS.get(key, key.replace('_', ' '))} of {listing(names, 3)}"
         for key, names in lost.items()
     ]
-    own = [
+    lost_details = [
         k
         for k, value in details_of(model).items()
         if value != getattr(back, k) and value is not None
     ]
-    if own:
-        parts.append(f"the model's {', '.join(key.replace('_', ' ') for key in own)}")
+    if lost_details:
+        parts.append(f"the model's {', '.join(key.replace('_', ' ') for key in lost_details)}")
     return [Notice("dropped", "", f"{format.title} has no place for {part}") for part in parts]

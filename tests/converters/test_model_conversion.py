@@ -6,7 +6,7 @@ from hypothesis import given
 
 import pgmio
 from pgmio import BayesNet, DecisionGraph, OptionError, TooLargeError, Variable
-from pgmio.converters.languages import as_kind
+from pgmio.converters.model_conversion import as_kind
 from pgmio.core import events
 from tests.converters.examples import codes, network
 from tests.support import strategies
@@ -26,8 +26,8 @@ def test_every_kind_becomes_a_network(model):
     result = converted(model, "bn")
     assert all(result.variables[name] == variable for name, variable in model.variables.items())
     assert all(v.latent for name, v in result.variables.items() if name not in model.variables)
-    own = marginal(result, joint(result), list(model.variables))
-    np.testing.assert_allclose(own, joint(model), rtol=1e-12, atol=0)
+    found = marginal(result, joint(result), list(model.variables))
+    np.testing.assert_allclose(found, joint(model), rtol=1e-12, atol=0)
 
 
 @given(strategies.bayes_nets(decorated=True) | strategies.latent_classes(decorated=True))

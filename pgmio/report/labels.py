@@ -1,4 +1,4 @@
-"""What pictures, pages and notebooks call things, and how much room the words take."""
+"""Display text for pictures, pages and notebooks, and estimates of its width."""
 
 import unicodedata
 
@@ -43,7 +43,7 @@ def one_line(text: str) -> str:
 
 
 def percent(p: float) -> str:
-    """Only the impossible is 0%, and only the certain is 100%."""
+    """A percentage. Only probability 0 is shown as 0%, and only probability 1 as 100%."""
     if p <= 0 or p >= 1 - 1e-14:
         return f"{p:.0%}"
     return "<0.1%" if p < 0.0005 else ">99.9%" if p >= 0.9995 else f"{p:.1%}"
@@ -61,7 +61,7 @@ def _ems(letter: str) -> float:
     return 0.78 if letter.isupper() else 0.62
 
 
-def shortened(text: str, width: float, size: float, bold: bool = False) -> str:
+def shorten_text(text: str, width: float, size: float, bold: bool = False) -> str:
     """The text, with an ellipsis for its middle if it is too wide: names often differ last."""
     if text_width(text, size, bold) <= width + 1e-6:
         return text
@@ -72,7 +72,7 @@ def shortened(text: str, width: float, size: float, bold: bool = False) -> str:
     return "…"
 
 
-def wrapped(text: str, width: float, size: float, bold: bool = False) -> list[str]:
+def wrap_text(text: str, width: float, size: float, bold: bool = False) -> list[str]:
     """The text broken at spaces. A single word may be wider than `width`."""
     lines: list[str] = []
     for word in text.split():

@@ -1,4 +1,4 @@
-"""The circuit that travels in a page or in ONNX."""
+"""The arithmetic circuit that is exported to a page or to ONNX."""
 
 from pgmio.core import limits
 from pgmio.core.arrays import Floats
@@ -9,16 +9,16 @@ from pgmio.engines.inference.resources import Resources
 from pgmio.model import Model
 
 
-def portable_circuit(model: Model, way_out: str) -> tuple[Circuit, Floats]:
+def export_circuit(model: Model, remedy: str) -> tuple[Circuit, Floats]:
     """The circuit and its parameters: 1, then each variable's table. Its size is checked first."""
-    advice = f"{way_out}, learn a smaller model with --max-size"
+    advice = f"{remedy}, learn a smaller model with --max-size"
     limits.EXPORT_CELLS.check(effective_size(model), "", advice)
     solver = solver_for(model, Resources.of())
     return solver.circuit, solver.parameters
 
 
-def caution(model: Model) -> str:
-    """What a reader of other variables' posteriors must know, if anything."""
+def discriminative_warning(model: Model) -> str:
+    """The warning that a discriminative model's posteriors need, or an empty string."""
     if not model.discriminative:
         return ""
     return (

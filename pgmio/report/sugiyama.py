@@ -1,6 +1,7 @@
-"""The three steps of a layered drawing (Sugiyama, Tagawa and Toda 1981): ranks, orders, places.
+"""Layered graph drawing (Sugiyama, Tagawa and Toda 1981).
 
-Nodes are numbered parents first. Effort is budgeted by work, so a graph always gets one drawing.
+The steps are layer assignment, crossing minimisation and coordinate assignment.
+Nodes are in topological order. Effort is counted in steps, not time, so a drawing is deterministic.
 """
 
 import math
@@ -20,13 +21,13 @@ _PLACE_WORK, _FEWEST_ROUNDS, _MOST_ROUNDS = 40_000, 6, 60
 _PULL_TO_CENTRE = 0.0005
 
 
-def ranks(above: Links, below: Links, widths: Sequence[float], most: float) -> list[int]:
+def assign_layers(above: Links, below: Links, widths: Sequence[float], most: float) -> list[int]:
     """A layer for each node, so that arcs are short and no layer is wider than `most`."""
     nodes = range(len(above))
-    rank, height = _short_ranks(above, below), [0] * len(above)
+    rank, height = _shorten_arcs(above, below), [0] * len(above)
     for v in reversed(nodes):
         height[v] = max((height[u] + 1 for u in below[v]), default=0)
-    # A full layer passes on the nodes with the least beneath them, and the fewest arcs to drag.
+    # A full layer defers the nodes with the shortest paths below them and the fewest parents.
     waiting = [len(parents) for parents in above]
     ready = [v for v in nodes if not above[v]]
     filled: list[float] = []
@@ -56,8 +57,8 @@ def ranks(above: Links, below: Links, widths: Sequence[float], most: float) -> l
     return [used[layer] for layer in rank]
 
 
-def _short_ranks(above: Links, below: Links) -> list[int]:
-    """From the highest layers possible, nodes and then whole groups sink towards their children."""
+def _shorten_arcs(above: Links, below: Links) -> list[int]:
+    """Longest-path layering, after which nodes and groups move down to shorten their arcs."""
     nodes, rank = range(len(above)), [0] * len(above)
     for v in nodes:
         rank[v] = max((rank[u] + 1 for u in above[v]), default=0)
@@ -82,25 +83,27 @@ def _short_ranks(above: Links, below: Links) -> list[int]:
     return rank
 
 
-def ordered(layers: Layers, above: Links, below: Links) -> Layers:
-    """The layers, each in an order with few crossings. Every link joins neighbouring layers."""
+def minimize_crossings(layers: Layers, above: Links, below: Links) -> Layers:
+    """Order each layer by barycentres and sifting. Every link joins adjacent layers."""
     rng, index = random.Random(0), [0.0] * len(above)
     best, fewest = layers, math.inf
     effort = _ORDER_WORK // (1 + sum(map(len, below)))
     reach = min(max(effort, 2), _FARTHEST_SIFT)
     for start in range(min(max(effort // 3, 1), _MOST_STARTS)):
-        trial = [sorted(own, key=lambda _: rng.random()) if start else own[:] for own in layers]
+        trial = [
+            sorted(layer, key=lambda _: rng.random()) if start else layer[:] for layer in layers
+        ]
         for layer in trial:
-            _number(layer, index)
+            _index_layer(layer, index)
         for sweep in range(_SWEEPS + _SIFTS):
             side, way = (below, trial[::-1]) if sweep % 2 else (above, trial)
             for layer in way:
                 if sweep < _SWEEPS:
-                    layer.sort(key=lambda v: _mean(side[v], index, index[v]))
-                    _number(layer, index)
+                    layer.sort(key=lambda v: _barycentre(side[v], index, index[v]))
+                    _index_layer(layer, index)
                 else:
                     _sift(layer, above, below, index, reach)
-            crossings = sum(_crossings(layer, below, index) for layer in trial)
+            crossings = sum(_count_crossings(layer, below, index) for layer in trial)
             if crossings < fewest:
                 best, fewest = [layer[:] for layer in trial], crossings
             if not fewest:
@@ -108,8 +111,8 @@ def ordered(layers: Layers, above: Links, below: Links) -> Layers:
     return best
 
 
-def balanced(layer: list[int], above: Links, below: Links) -> list[int]:
-    """Among neighbouring siblings, the only one that leads on goes in the middle."""
+def centre_branches(layer: list[int], above: Links, below: Links) -> list[int]:
+    """Among adjacent siblings, put the only one with children in the middle."""
     result = []
     for parents, group in groupby(layer, above.__getitem__):
         run = list(group)
@@ -121,16 +124,16 @@ def balanced(layer: list[int], above: Links, below: Links) -> list[int]:
     return result
 
 
-def _number(layer: list[int], index: list[float]) -> None:
+def _index_layer(layer: list[int], index: list[float]) -> None:
     for i, v in enumerate(layer):
         index[v] = (i + 0.5) / len(layer)
 
 
-def _mean(nodes: list[int], values: list[float], default: float) -> float:
+def _barycentre(nodes: list[int], values: list[float], default: float) -> float:
     return sum([values[u] for u in nodes]) / len(nodes) if nodes else default
 
 
-def _crossings(layer: list[int], below: Links, index: list[float]) -> int:
+def _count_crossings(layer: list[int], below: Links, index: list[float]) -> int:
     seen: list[float] = []
     total = 0
     for v in layer:
@@ -156,13 +159,13 @@ def _sift(layer: list[int], above: Links, below: Links, index: list[float], reac
         rightwards = accumulate(gain(v, u) for u in layer[at + 1 : at + 1 + reach])
         moves = [(0, at), *zip(leftwards, count(at - 1, -1)), *zip(rightwards, count(at + 1))]
         layer.insert(max(moves, key=itemgetter(0))[1], layer.pop(at))
-    _number(layer, index)
+    _index_layer(layer, index)
 
 
-def placed(
+def assign_coordinates(
     layers: Layers, above: Links, below: Links, widths: Sequence[float], boxes: int
 ) -> list[float]:
-    """Each node's centre along its layer. Nodes from `boxes` on are bends, and like to line up."""
+    """Each node's x coordinate. Nodes from `boxes` on are dummy nodes, which align more firmly."""
     x = [0.0] * len(widths)
     packed = [
         list(accumulate(((widths[a] + widths[b]) / 2 for a, b in pairwise(layer)), initial=0.0))
@@ -180,39 +183,41 @@ def placed(
         # Reweighting turns least squares into least distances, which makes most arcs straight.
         slack = 2 + 200 * (1 - done / (rounds - 1)) ** 3
         for layer, offsets in list(zip(layers, packed, strict=True))[:: -1 if done % 2 else 1]:
-            wishes = []
+            targets = []
             for v, offset in zip(layer, offsets, strict=True):
                 weight, moment = _PULL_TO_CENTRE, 0.0
                 for u, strength in pulls[v]:
                     pull = strength / (abs(x[u] - x[v]) + slack)
                     weight, moment = weight + pull, moment + pull * x[u]
-                wishes.append((moment / weight - offset, weight))
-            for v, offset, shift in zip(layer, offsets, _ascending(wishes), strict=True):
+                targets.append((moment / weight - offset, weight))
+            for v, offset, shift in zip(layer, offsets, _isotonic_regression(targets), strict=True):
                 x[v] = offset + shift
     return x
 
 
-def straighten(x: list[float], layers: Layers, widths: Sequence[float], trunks: Links) -> None:
+def straighten_trunks(
+    x: list[float], layers: Layers, widths: Sequence[float], trunks: Links
+) -> None:
     """Line up each trunk's bends, in runs as long as their neighbours leave room for."""
     left = {b: a for layer in layers for a, b in pairwise(layer)}
     right = {a: b for b, a in left.items()}
     for source, *bends in trunks:
         run: list[int] = []
-        low, high, wish = -math.inf, math.inf, x[source]
+        low, high, target = -math.inf, math.inf, x[source]
         for v in bends:
             least = x[left[v]] + (widths[left[v]] + widths[v]) / 2 if v in left else -math.inf
             most = x[right[v]] - (widths[right[v]] + widths[v]) / 2 if v in right else math.inf
             if max(low, least) > min(high, most) + 1e-6:
-                run, low, high, wish = [], least, most, x[v]
+                run, low, high, target = [], least, most, x[v]
             run, low, high = [*run, v], max(low, least), min(high, most)
             for u in run:
-                x[u] = min(max(wish, low), high)
+                x[u] = min(max(target, low), high)
 
 
-def _ascending(wishes: list[tuple[float, float]]) -> list[float]:
-    """The ascending sequence nearest to the (value, weight) pairs: pool adjacent violators."""
+def _isotonic_regression(targets: list[tuple[float, float]]) -> list[float]:
+    """Weighted isotonic regression of (value, weight) pairs, by pooling adjacent violators."""
     pools: list[tuple[float, float, int]] = []
-    for value, weight in wishes:
+    for value, weight in targets:
         size = 1
         while pools and pools[-1][0] > value:
             other, its_weight, its_size = pools.pop()

@@ -49,18 +49,18 @@ def parse(data: bytes) -> Draft:
     if guessed:
         warn_of_guess(text)
     draft, entries = Draft(), []
-    for where, cells in _records(text, draft):
+    for where, cells in _read_records(text, draft):
         draft.note += filter(None, [cells.pop("pgmio", "")])
         if any(cells.values()):
-            entries.append(_entry(cells, where))
+            entries.append(_parse_entry(cells, where))
     tables = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.order):
         tables[entry.variable].append(entry)
-    for name, own in tables.items():
-        draft.declare(name, [*dict.fromkeys(entry.state for entry in own)], own[0].where)
-    for name, own in tables.items():
+    for name, rows in tables.items():
+        draft.declare(name, [*dict.fromkeys(entry.state for entry in rows)], rows[0].where)
+    for name, rows in tables.items():
         try:
-            _define(draft, name, own)
+            _read_cpt(draft, name, rows)
         except (FormatError, ModelError):
             _refuse_two_spellings(tables)
             raise
@@ -68,7 +68,7 @@ def parse(data: bytes) -> Draft:
 
 
 def _refuse_two_spellings(tables: Mapping[str, list[_Entry]]) -> None:
-    """A slip in a variable's name splits its table in two, which is then the fault to name."""
+    """Report a misspelt variable name, which splits a CPT in two, as the cause of a fault."""
     spellings: dict[str, str] = {}
     for name in sorted(tables, key=lambda name: -len(tables[name])):
         plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
@@ -77,15 +77,15 @@ def _refuse_two_spellings(tables: Mapping[str, list[_Entry]]) -> None:
             raise FormatError(message, tables[name][0].where, "missing-row") from None
 
 
-def _column(cell: str) -> str:
+def _normalize_column(cell: str) -> str:
     return " ".join(cell.strip(' "').lower().replace("_", " ").split())
 
 
-def _header(lines: list[str]) -> tuple[int, str]:
+def _find_header(lines: list[str]) -> tuple[int, str]:
     """The header's line and the delimiter."""
     for number, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
         for delimiter in ",;\t|":
-            if {*map(_column, line.split(delimiter))}.issuperset(_NEEDED):
+            if {*map(_normalize_column, line.split(delimiter))}.issuperset(_NEEDED):
                 return number, delimiter
     message = (
         f"a model as CSV has the columns {listing(_NEEDED)}; "
@@ -94,10 +94,10 @@ def _header(lines: list[str]) -> tuple[int, str]:
     raise FormatError(message, "line 1", "unknown-format")
 
 
-def _records(text: str, draft: Draft) -> list[tuple[str, dict[str, str]]]:
+def _read_records(text: str, draft: Draft) -> list[tuple[str, dict[str, str]]]:
     """Each row's place, and its cells by column."""
     lines = io.StringIO(text).readlines()
-    start, delimiter = _header([line.strip() for line in lines[:_LINES_BEFORE_HEADER]])
+    start, delimiter = _find_header([line.strip() for line in lines[:_LINES_BEFORE_HEADER]])
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
     limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
     try:
@@ -108,14 +108,14 @@ def _records(text: str, draft: Draft) -> list[tuple[str, dict[str, str]]]:
         ) from None
     finally:
         csv.field_size_limit(limit)
-    columns = list(map(_column, header[1]))
+    columns = list(map(_normalize_column, header[1]))
     known = r"variable|state|probability|count|order|pgmio|parent \d+( state)?"
     used = {column: i for i, column in enumerate(columns) if re.fullmatch(known, column)}
     for i, column in enumerate(columns):
         if used.get(column, i) != i:
             raise FormatError(f"the column {quote(column)} appears twice", header[0], "duplicate")
         if column and column not in used:
-            draft.leave(f"the column {quote(column)}")
+            draft.drop(f"the column {quote(column)}")
     if not used.keys() >= set(_NEEDED):
         raise FormatError("the header's quotation marks do not pair up", header[0], "syntax")
     for where, row in rows:
@@ -129,7 +129,7 @@ def _records(text: str, draft: Draft) -> list[tuple[str, dict[str, str]]]:
     ]
 
 
-def _entry(cells: dict[str, str], where: str) -> _Entry:
+def _parse_entry(cells: dict[str, str], where: str) -> _Entry:
     for column in _NEEDED:
         if not cells[column]:
             raise FormatError("this cell is empty", f"{where}, column {quote(column)}", "syntax")
@@ -141,12 +141,14 @@ def _entry(cells: dict[str, str], where: str) -> _Entry:
                 message = "needs a parent, named once in the row, and its state beside it"
                 raise FormatError(message, f"{where}, column {quote(column)}", "syntax")
             given[parent] = state
-    order, p, cases = (_number(cells, key, where) for key in ("order", "probability", "count"))
+    order, p, cases = (
+        _parse_number(cells, key, where) for key in ("order", "probability", "count")
+    )
     order = math.inf if math.isnan(order) else order
     return _Entry(order, where, cells["variable"], cells["state"], given, p, cases)
 
 
-def _number(cells: dict[str, str], column: str, where: str) -> float:
+def _parse_number(cells: dict[str, str], column: str, where: str) -> float:
     """NaN for an empty cell. A decimal comma and a percent sign are fine."""
     if not (text := cells.get(column, "")):
         return math.nan
@@ -164,7 +166,7 @@ def _number(cells: dict[str, str], column: str, where: str) -> float:
     return float(Decimal(digits) / 100) if match[2] else float(digits)
 
 
-def _define(draft: Draft, name: str, entries: list[_Entry]) -> None:
+def _read_cpt(draft: Draft, name: str, entries: list[_Entry]) -> None:
     parents, states = list(entries[0].given), draft.variables[name].states
     rows: dict[tuple[str, ...], dict[str, _Entry]] = defaultdict(dict)
     for entry in entries:
@@ -189,20 +191,20 @@ def _define(draft: Draft, name: str, entries: list[_Entry]) -> None:
             raise FormatError(message, where, "bad-count")
         counts.append(next(iter(cases), math.nan))
     named = [(given, [row[state].p for state in states]) for given, row in rows.items()]
-    indices = draft.define_rows(name, parents, named, entries[0].where)
+    indices = draft.set_cpt_rows(name, parents, named, entries[0].where)
     draft.counts[name] = [count for _, count in sorted(zip(indices, counts, strict=True))]
 
 
-def render(network: BayesNet, kept: note.Note) -> bytes:
+def render(network: BayesNet, notes: note.Note) -> bytes:
     most = max(len(network.parents(name)) for name in network.variables)
     columns = [f"parent {i + 1}{part}" for i in range(most) for part in ("", " state")]
     columns += ["count"] * any(network.table(name).counts is not None for name in network.variables)
     stream = io.StringIO()
-    writer = csv.DictWriter(stream, [*_NEEDED, *columns, "order", *["pgmio"] * bool(kept)])
+    writer = csv.DictWriter(stream, [*_NEEDED, *columns, "order", *["pgmio"] * bool(notes)])
     writer.writeheader()
-    notes = dict(kept)
+    pending = dict(notes)
     for order, cells in enumerate(_rows(network), 1):
-        if lines := [notes.pop(key) for key in (None, cells["variable"]) if key in notes]:
+        if lines := [pending.pop(key) for key in (None, cells["variable"]) if key in pending]:
             cells["pgmio"] = "\n".join(lines)
         writer.writerow({"order": order, **{key: protect(cell) for key, cell in cells.items()}})
     # Excel takes a file for UTF-8 only if it starts with a byte order mark.

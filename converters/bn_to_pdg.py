@@ -1,9 +1,10 @@
-"""A Bayesian network as a decision graph, by way of its junction tree (Jaeger 2004).
+"""Converts a Bayesian network to a probabilistic decision graph (Jaeger 2004).
 
-Summing the variables out in the tree's order factors the distribution into P(variable | context),
-where a context is the rest of the variable's clique. The context's first variable to go is the
-forest parent, and it has the remainder in its own context. So each configuration of a context is
-a node, and a successor is a projection. Impossible nodes are dropped, and equal ones merged.
+Variable elimination in the junction tree's order factorises the distribution into conditionals
+P(variable | context), where the context is the rest of the variable's clique. The variable's parent
+in the forest is the first of its context to be eliminated, and has the remainder in its context.
+Each configuration of a context is therefore a node, and a successor is a projection of it.
+Nodes of probability zero are dropped, and equivalent nodes are merged.
 """
 
 import math
@@ -18,19 +19,19 @@ from pgmio.core.arrays import Floats, Ints
 from pgmio.model import BayesNet, DecisionGraph, LatentClass
 from pgmio.model.base import details_of
 
-# Variables from the last to be summed out to the first. Arrays have their axes in this order.
+# Variables in reverse elimination order. Arrays have their axes in this order.
 Scope = tuple[str, ...]
 
 _DIGITS = 15
 
 
-def decision_graph(network: BayesNet) -> DecisionGraph:
+def to_decision_graph(network: BayesNet) -> DecisionGraph:
     sizes = {name: len(variable.states) for name, variable in network.variables.items()}
-    cliques, nodes = _factored(network, sizes)
+    cliques, nodes = _factorize(network, sizes)
     order = list(cliques)
     parents = {name: clique[-2] for name, clique in cliques.items() if len(clique) > 1}
-    successors = _reach(cliques, sizes, nodes)
-    _merge(order, parents, nodes, successors)
+    successors = _link_nodes(cliques, sizes, nodes)
+    _merge_nodes(order, parents, nodes, successors)
     if any(network.table(name).counts is not None for name in order):
         events.warn("dropped", "", "the case counts were dropped: a decision graph has none")
     details = details_of(network)
@@ -40,29 +41,29 @@ def decision_graph(network: BayesNet) -> DecisionGraph:
     )
 
 
-def _factored(
+def _factorize(
     network: BayesNet, sizes: dict[str, int]
 ) -> tuple[dict[str, Scope], dict[str, Floats]]:
-    """Each variable's clique and its conditionals, in the order of elimination.
+    """Each variable's clique and its conditionals, in elimination order.
 
-    A conditional that runs against the arcs can be too small for a float. Eliminating children
-    before their parents gives only the network's own numbers, though maybe in a larger graph.
+    A conditional against the direction of the arcs can underflow. The fallback eliminates children
+    before parents, which yields only the network's CPT entries, but may give a larger graph.
     """
     families = {name: _family(network, name) for name in network.variables}
 
     def cells(cliques: dict[str, Scope]) -> int:
         return sum(math.prod(sizes[member] for member in clique) for clique in cliques.values())
 
-    cliques = _cliques(_elimination_order(network), families)
+    cliques = _find_cliques(_elimination_order(network), families)
     limits.GRAPH_CELLS.check(cells(cliques), "--kind pdg", "keep the model as a Bayesian network")
     with suppress(FloatingPointError), np.errstate(under="raise"):
-        return cliques, _conditionals(network, cliques, families)
-    along_arcs = _cliques(list(reversed(network.topological_order)), families)
+        return cliques, _eliminate_variables(network, cliques, families)
+    along_arcs = _find_cliques(list(reversed(network.topological_order)), families)
     if cells(along_arcs) <= limits.GRAPH_CELLS.value:
-        return along_arcs, _conditionals(network, along_arcs, families)
+        return along_arcs, _eliminate_variables(network, along_arcs, families)
     message = "some probabilities fall below 1e-308, so rare cases may have become impossible"
     events.warn("rounded", "", message)
-    return cliques, _conditionals(network, cliques, families)
+    return cliques, _eliminate_variables(network, cliques, families)
 
 
 def _elimination_order(network: BayesNet) -> list[str]:
@@ -75,13 +76,13 @@ def _elimination_order(network: BayesNet) -> list[str]:
 
 
 def _family(network: BayesNet, name: str) -> list[str]:
-    """The axes of a table that matter: nothing depends on a variable with one state."""
+    """The variable and its parents, without parents that have a single state."""
     if len(network.variables[name].states) == 1:
         return [name]
     return [v for v in (*network.parents(name), name) if len(network.variables[v].states) > 1]
 
 
-def _cliques(order: list[str], families: dict[str, list[str]]) -> dict[str, Scope]:
+def _find_cliques(order: list[str], families: dict[str, list[str]]) -> dict[str, Scope]:
     """Each variable's context and then itself, in the order of elimination."""
     rank = {name: i for i, name in enumerate(order)}
     members: dict[str, set[str]] = {name: {name} for name in order}
@@ -95,7 +96,7 @@ def _cliques(order: list[str], families: dict[str, list[str]]) -> dict[str, Scop
     return cliques
 
 
-def _conditionals(
+def _eliminate_variables(
     network: BayesNet, cliques: dict[str, Scope], families: dict[str, list[str]]
 ) -> dict[str, Floats]:
     """P(variable | context) as configurations x states; zeros where the context is impossible."""
@@ -104,40 +105,40 @@ def _conditionals(
     for name, family in families.items():
         p = np.ones(1) if len(network.variables[name].states) == 1 else network.table(name).p
         # Long doubles, where there are any, keep a product of rare states from underflowing.
-        wide = p.astype(np.longdouble).reshape([len(network.variables[v].states) for v in family])
+        cpt = p.astype(np.longdouble).reshape([len(network.variables[v].states) for v in family])
         scope = tuple(sorted(family, key=rank.__getitem__, reverse=True))
-        wide /= wide.sum(axis=-1, keepdims=True)
-        factors[scope[-1]].append((scope, wide.transpose([family.index(v) for v in scope])))
+        cpt /= cpt.sum(axis=-1, keepdims=True)
+        factors[scope[-1]].append((scope, cpt.transpose([family.index(v) for v in scope])))
     nodes = {}
     for name, clique in cliques.items():
         product = np.ones([len(network.variables[v].states) for v in clique], np.longdouble)
         for scope, factor in factors.pop(name, []):
-            product *= _spread(factor, scope, clique)
+            product *= _expand_axes(factor, scope, clique)
         total = product.sum(axis=-1, keepdims=True)
         if len(clique) > 1:
             factors[clique[-2]].append((clique[:-1], total[..., 0] / total.max()))
         product /= np.where(total > 0, total, 1)
-        nodes[name] = _rounded(product.reshape(-1, product.shape[-1]))
+        nodes[name] = _round_digits(product.reshape(-1, product.shape[-1]))
     return nodes
 
 
-def _spread(array: Any, scope: Scope, clique: Scope) -> Any:
+def _expand_axes(array: Any, scope: Scope, clique: Scope) -> Any:
     """`array` with an axis of length 1 for each variable of the clique that it lacks."""
     return array[tuple(slice(None) if name in scope else None for name in clique)]
 
 
-def _rounded(p: Any) -> Floats:
-    """Without the last digit's noise, so that nodes which are equal in theory can merge."""
+def _round_digits(p: Any) -> Floats:
+    """Round to 15 significant digits, so that nodes which are equal in theory can merge."""
     ordinary = p > 1e-280
     scale = np.longdouble(10) ** (_DIGITS - 1 - np.floor(np.log10(p[ordinary].astype(np.float64))))
     p[ordinary] = np.rint(p[ordinary] * scale) / scale
     return np.array(p, dtype=np.float64)
 
 
-def _reach(
+def _link_nodes(
     cliques: dict[str, Scope], sizes: dict[str, int], nodes: dict[str, Floats]
 ) -> dict[str, Ints]:
-    """The successors, from the roots down. `nodes` keeps those that a possible case reaches."""
+    """Compute the successors from the roots down, and drop unreachable nodes from `nodes`."""
     kept: dict[str, Any] = {}
     successors = {}
     for name, clique in reversed(cliques.items()):
@@ -147,7 +148,7 @@ def _reach(
         context, parent = clique[:-1], clique[-2]
         numbers = np.arange(len(nodes[name])).reshape([sizes[v] for v in context])
         shape = [sizes[v] for v in cliques[parent]]
-        links = np.broadcast_to(_spread(numbers, context, cliques[parent]), shape)
+        links = np.broadcast_to(_expand_axes(numbers, context, cliques[parent]), shape)
         links, possible = links.reshape(-1, sizes[parent])[kept[parent]], nodes[parent] > 0
         successors[name] = np.zeros_like(links)
         kept[name], successors[name][possible] = np.unique(links[possible], return_inverse=True)
@@ -155,18 +156,18 @@ def _reach(
     return successors
 
 
-def _merge(
+def _merge_nodes(
     order: list[str], parents: dict[str, str], nodes: dict[str, Floats], successors: dict[str, Ints]
 ) -> None:
-    """From the leaves up, make one node of those with the same numbers and successors."""
+    """Merge nodes with equal distributions and successors, from the leaves up."""
     children = defaultdict(list)
     for child, parent in parents.items():
         children[parent].append(child)
     for name in filter(parents.__contains__, order):
         rows = np.hstack([nodes[name], *(successors[child] for child in children[name])])
-        _, first, twins = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        _, first, inverse = np.unique(rows, axis=0, return_index=True, return_inverse=True)
         kept = np.sort(first)
         nodes[name] = nodes[name][kept]
-        successors[name] = np.searchsorted(kept, first)[twins.ravel()][successors[name]]
+        successors[name] = np.searchsorted(kept, first)[inverse.ravel()][successors[name]]
         for child in children[name]:
             successors[child] = successors[child][kept]

@@ -1,10 +1,10 @@
-"""From one model language to another, keeping the distribution."""
+"""Conversion between kinds of model, preserving the joint distribution."""
 
 from typing import Any
 
 import numpy as np
 
-from pgmio.converters.names import unused
+from pgmio.converters.names import make_unique
 from pgmio.core import events
 from pgmio.core.errors import OptionError
 from pgmio.core.text import listing, plural, quote
@@ -27,22 +27,23 @@ def as_kind(model: Model, kind: str | None) -> Model:
             **details_of(network),
         )
     if kind == "pdg":
-        from pgmio.converters.junction import decision_graph
+        from pgmio.converters.bn_to_pdg import to_decision_graph
 
-        return decision_graph(as_network(model))
+        return to_decision_graph(as_network(model))
     raise OptionError(f'a model converts to "bn" or "pdg", not to {quote(kind)}', "--kind")
 
 
 def as_network(model: Model) -> BayesNet:
-    """A decision graph gets a latent selector for each variable that has several nodes.
+    """The model as a Bayesian network.
 
-    The selector's state is the node that a case reaches. It follows with certainty from the
-    forest parent's selector and state, and it is the variable's only parent.
+    A decision graph gets a latent selector for each variable that has several nodes. The selector's
+    state is the node that a case reaches. It is a deterministic function of the forest parent's
+    selector and state, and it is the variable's only parent.
     """
     if isinstance(model, BayesNet):
         return model
     assert isinstance(model, DecisionGraph)
-    selectors = _selectors(model)
+    selectors = _make_selectors(model)
     families = {
         name: [selectors[parent], model.variables[parent]]
         if parent in selectors
@@ -73,11 +74,11 @@ def as_network(model: Model) -> BayesNet:
     return BayesNet(variables, tables, parents=parents, **details_of(model))
 
 
-def _selectors(graph: DecisionGraph) -> dict[str, Variable]:
+def _make_selectors(graph: DecisionGraph) -> dict[str, Variable]:
     taken, selectors = set(graph.variables), {}
     for name in graph.variables:
         if (count := len(graph.nodes(name))) > 1:
             states = [f"n{i}" for i in range(count)]
-            selectors[name] = Variable(unused(f"{name}_selector", taken), states, latent=True)
+            selectors[name] = Variable(make_unique(f"{name}_selector", taken), states, latent=True)
             taken.add(selectors[name].name)
     return selectors
