@@ -3,8 +3,9 @@
 from collections.abc import Container
 
 from pgmio.converters.draft import Draft, unsupported_node
-from pgmio.converters.scanner import Scanner, Span
+from pgmio.converters.scanner import Scanner, Span, quote_string
 from pgmio.core.text import quote
+from pgmio.model import BayesNet
 
 
 class Attributes(dict[str, Span]):
@@ -56,6 +57,16 @@ def state_list(scan: Scanner, name: str, where: str) -> tuple[int, Span]:
     scan.accept("=")
     scan.expect("{")
     return count, scan.until("}")
+
+
+def render_family(network: BayesNet, name: str, separator: str = ", ") -> str:
+    """The head of a CPT: `( child | parents )`."""
+    parents = separator.join(network.parents(name))
+    return f"( {name} | {parents} )" if parents else f"( {name} )"
+
+
+def render_texts(indent: str, **texts: str | None) -> list[str]:
+    return [f"{indent}{key} = {quote_string(text)};" for key, text in texts.items() if text]
 
 
 def nest_rows(rows: list[str], shape: tuple[int, ...], separator: str, indent: str) -> str:

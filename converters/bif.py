@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from pgmio.converters import note
-from pgmio.converters.attributes import state_list
+from pgmio.converters.attributes import render_family, state_list
 from pgmio.converters.draft import Draft
 from pgmio.converters.export import Dialect, join_numbers, text_file
 from pgmio.converters.names import Naming
@@ -173,8 +173,7 @@ def render(network: BayesNet, notes: note.Note) -> bytes:
             lines.append(f"  property position = ({join_numbers(variable.position, ', ')});")
         lines.append("}")
     for name in network.variables:
-        parents = ", ".join(network.parents(name))
-        lines.append(f"probability ( {name}{' | ' * bool(parents)}{parents} ) {{")
+        lines.append(f"probability {render_family(network, name)} {{")
         for given, p in network.table(name).rows():
             label = f"({', '.join(given)})" if given else "table"
             lines.append(f"  {label} {join_numbers(p, ', ')};")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pgmio.converters import note
-from pgmio.converters.attributes import Attributes, nest_rows
+from pgmio.converters.attributes import Attributes, nest_rows, render_texts
 from pgmio.converters.draft import Draft, intervals, number_states, unsupported_node
 from pgmio.converters.export import Dialect, bounds, join_numbers, text_file
 from pgmio.converters.names import Naming
@@ -166,9 +166,8 @@ def _complete_rows(node: _Object, numbers: list[float], size: int) -> Any:
 def render(network: BayesNet, notes: note.Note) -> bytes:
     name = VARIABLES.apply([network.name or "unknown"])[0]
     lines = ["// ~->[DNET-1]->~", "", f"bnet {name} {{"]
-    lines += _texts(
-        title=None if name == network.name else network.name, comment=network.description
-    )
+    title = None if name == network.name else network.name
+    lines += render_texts("\t", title=title, comment=network.description)
     if notes:
         text = quote_string("\n".join(notes.values()))
         lines += ["\tuser U1 {", f"\t\tpgmio = {text};", "\t\t};"]
@@ -180,14 +179,10 @@ def render(network: BayesNet, notes: note.Note) -> bytes:
             *_render_states(variable),
             *_render_cpt(network.table(name)),
         ]
-        lines += _texts(title=variable.label, comment=variable.description)
+        lines += render_texts("\t", title=variable.label, comment=variable.description)
         center = f"\t\tcenter = ({join_numbers(variable.position or (), ', ')});"
         lines += ["\tvisual V1 {", center, "\t\t};", "\t};"]
     return text_file([*lines, "};"])
-
-
-def _texts(**texts: str | None) -> list[str]:
-    return [f"\t{key} = {quote_string(text)};" for key, text in texts.items() if text]
 
 
 def _render_states(variable: Variable) -> Iterator[str]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -149,8 +149,7 @@ class Draft:
         shape = self.shape(name, parents, where)
         variable, family = self.variables[name], [self.variables[parent] for parent in parents]
         faults = Faults()
-        givens = [tuple(given) for given, _ in rows]
-        indices = _complete(family, givens) or index_rows(variable, family, givens, faults)
+        indices = index_rows(variable, family, [given for given, _ in rows], faults)
         faults = Faults(f for f in faults if default is None or f.code != "missing-row")
         sized = [*zip(indices, (p for _, p in rows), strict=True)]
         for index, p in sized if default is None else [*sized, (-1, default)]:
@@ -261,14 +260,6 @@ class Draft:
             events.warn(
                 "left-behind", "", f"dropped, with no effect on answers: {', '.join(shown)}"
             )
-
-
-def _complete(parents: Sequence[Variable], givens: list[tuple[str, ...]]) -> list[int] | None:
-    """Each row's index, in bulk, if the rows are every configuration once."""
-    if len(givens) != math.prod(len(parent.states) for parent in parents):
-        return None
-    index = {given: i for i, given in enumerate(product(*(parent.states for parent in parents)))}
-    return [index[given] for given in givens] if index.keys() == set(givens) else None
 
 
 def number_states(count: int, where: str) -> list[str]:

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from pgmio.converters import note
-from pgmio.converters.attributes import Attributes, state_list
+from pgmio.converters.attributes import Attributes, render_family, state_list
 from pgmio.converters.draft import Draft, unsupported_node
 from pgmio.converters.export import Dialect, join_numbers, text_file
 from pgmio.converters.names import Naming
@@ -141,8 +141,8 @@ def render(network: BayesNet, notes: note.Note) -> bytes:
         lines.append(f"  type : discrete [ {len(variable.states)} ] = {{ {states} }};")
         lines += [f"  position : ({join_numbers(variable.position or (), ', ')});", "}"]
     for name in network.variables:
-        table, parents = network.table(name), ", ".join(network.parents(name))
-        lines.append(f"probability ( {name}{' | ' * bool(parents)}{parents} ) {{")
+        table = network.table(name)
+        lines.append(f"probability {render_family(network, name)} {{")
         labels = product(*(map(str, range(size)) for size in table.p.shape[:-1]))
         for indices, (_, p) in zip(labels, table.rows(), strict=True):
             label = f"({', '.join(indices)}) : " if indices else ""

@@ -45,9 +45,7 @@ def as_network(model: Model) -> BayesNet:
     assert isinstance(model, DecisionGraph)
     selectors = _make_selectors(model)
     families = {
-        name: [selectors[parent], model.variables[parent]]
-        if parent in selectors
-        else [model.variables[parent]]
+        name: [v for v in (selectors.get(parent), model.variables[parent]) if v is not None]
         for parent, name in model.arcs
         if name in selectors
     }

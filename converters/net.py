@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pgmio.converters import note
-from pgmio.converters.attributes import Attributes, nest_rows
+from pgmio.converters.attributes import Attributes, nest_rows, render_family, render_texts
 from pgmio.converters.draft import Draft, intervals, unsupported_node
 from pgmio.converters.export import Dialect, bounds, join_numbers, text_file
 from pgmio.converters.names import Naming
@@ -135,24 +135,21 @@ def _read_cpt(draft: Draft, header: Span, potential: Attributes, where: str) -> 
 
 def render(network: BayesNet, notes: note.Note) -> bytes:
     lines = ["net", "{", "  node_size = (90 40);"]
-    lines += [*_texts(name=network.name, HR_Desc=network.description), "}"]
+    lines += [*render_texts("  ", name=network.name, HR_Desc=network.description), "}"]
     places = _flip_positions({name: v.position for name, v in network.variables.items()})
     for name, variable in network.variables.items():
         lines += [f"node {name}", "{", *_render_node(variable, places[name]), "}"]
     for name in network.variables:
-        parents = " ".join(network.parents(name))
-        header = f"potential ( {name}{' | ' * bool(parents)}{parents} )"
+        header = f"potential {render_family(network, name, ' ')}"
         lines += [header, "{", *_render_potential(network.table(name)), "}"]
     return text_file([*lines, *note.to_comments(notes, "%")])
 
 
-def _texts(**texts: str | None) -> list[str]:
-    return [f"  {key} = {quote_string(text)};" for key, text in texts.items() if text]
-
-
 def _render_node(variable: Variable, position: tuple[float, float]) -> Iterator[str]:
     yield f"  states = ( {' '.join(map(quote_string, variable.states))} );"
-    yield from _texts(label=variable.label or variable.name, HR_Desc=variable.description)
+    yield from render_texts(
+        "  ", label=variable.label or variable.name, HR_Desc=variable.description
+    )
     yield f"  position = ({join_numbers(position)});"
     if variable.cuts is not None:
         yield "  subtype = interval;"

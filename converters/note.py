@@ -137,10 +137,8 @@ def _parse_entries(lines: list[str]) -> Iterator[tuple[str | None, Fields]]:
             unknown = [*(entry.keys() - _KEYS), *(entry.get("is", {}).keys() - fields)]
             ignored.update(unknown)
             if entry.keys() & {"is", "counts"}:
-                yield (
-                    key,
-                    entry | {"is": {k: v for k, v in entry.get("is", {}).items() if k in fields}},
-                )
+                known = {k: v for k, v in entry.get("is", {}).items() if k in fields}
+                yield key, entry | {"is": known}
     if ignored:
         message = f"ignored {listing(sorted(ignored))} in pgmio's note; a newer pgmio may read it"
         events.warn("stale-note", "", message)

@@ -70,23 +70,22 @@ class _Reader:
             self.faults.extend(error.faults)
             return None
 
-    def _get(self, *place: str | int) -> Any:
-        """The value at `place`, or None if it is absent or any of it breaks the schema."""
+    def _find(self, place: Place) -> Any:
+        """The value at `place`, or None if it is absent, or it or a container is broken."""
         value = self.document
         for length, step in enumerate(place, 1):
             if place[:length] in self.broken or (isinstance(step, str) and step not in value):
                 return None
             value = value[step]
-        return None if place in self.tainted else value
+        return value
+
+    def _get(self, *place: str | int) -> Any:
+        """The value at `place`, or None if it is absent or any of it breaks the schema."""
+        return None if place in self.tainted else self._find(place)
 
     def _count(self, *place: str | int) -> int:
         """The length of the list at `place`, whatever is wrong with its items."""
-        value = self.document
-        for length, step in enumerate(place, 1):
-            if place[:length] in self.broken:
-                return 0
-            value = value[step]
-        return len(value)
+        return len(self._find(place) or ())
 
     def _describe(self, place: Place) -> str:
         steps = (

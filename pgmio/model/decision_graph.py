@@ -82,11 +82,8 @@ class DecisionGraph(Model):
         return p
 
     def _check_successors(self, name: str, links: Any, faults: Faults) -> Ints | None:
-        count, parents, where = (
-            len(self._nodes[name]),
-            self._parents[name],
-            f"nodes of {quote(name)}",
-        )
+        count, parents = len(self._nodes[name]), self._parents[name]
+        where = f"nodes of {quote(name)}"
         if len(parents) > 1:
             faults.add("not-a-forest", f"parents of {quote(name)}", "a variable has at most one")
         elif not parents and (count != 1 or links is not None):

@@ -105,10 +105,13 @@ def index_rows(
     Unknown states, repeated rows and absent rows are added to `faults`.
     """
     total, where = math.prod(table_shape(variable, parents)[:-1]), f"table {quote(variable.name)}"
-    if len(givens) == total and list(map(tuple, givens)) == list(
-        product(*(parent.states for parent in parents))
-    ):
-        return list(range(total))
+    if len(givens) == total:  # usually every configuration is there once
+        keys, expected = list(map(tuple, givens)), list(product(*(v.states for v in parents)))
+        if keys == expected:
+            return list(range(total))
+        if set(keys) == set(expected):
+            positions = {key: i for i, key in enumerate(expected)}
+            return [positions[key] for key in keys]
     indices, seen = [], set()
     for number, given in enumerate(givens):
         index = _row_index(parents, given, faults, f"{where}, rows[{number}]")

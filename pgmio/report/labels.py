@@ -72,11 +72,11 @@ def shorten_text(text: str, width: float, size: float, bold: bool = False) -> st
     return "…"
 
 
-def wrap_text(text: str, width: float, size: float, bold: bool = False) -> list[str]:
+def wrap_text(text: str, width: float, size: float) -> list[str]:
     """The text broken at spaces. A single word may be wider than `width`."""
     lines: list[str] = []
     for word in text.split():
-        if lines and text_width(f"{lines[-1]} {word}", size, bold) <= width:
+        if lines and text_width(f"{lines[-1]} {word}", size) <= width:
             lines[-1] += f" {word}"
         else:
             lines.append(word)

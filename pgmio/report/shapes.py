@@ -6,14 +6,8 @@ from typing import NamedTuple
 from pgmio.report.geometry import Box, Point, Route
 
 FONTS = ("Helvetica", "Arial", "Liberation Sans", "DejaVu Sans")
-INK, MUTED, ARC, RULE, PAPER, TINT = (
-    "#1c2433",
-    "#667085",
-    "#7d889b",
-    "#d5dae3",
-    "#ffffff",
-    "#f4f6fa",
-)
+INK, MUTED, ARC = "#1c2433", "#667085", "#7d889b"
+RULE, PAPER, TINT = "#d5dae3", "#ffffff", "#f4f6fa"
 COLOURS = (
     *("#3b76d9", "#e8833a", "#2a9d78", "#d1526b", "#8a63d2"),
     *("#c9a21b", "#2ba3c4", "#a1683f", "#d46bb8", "#76922f"),

@@ -18,6 +18,7 @@ PLOTS = {
     "query_seconds": ("Random queries: time", "time for one", None),
 }
 _INK = "#444444"
+_RING: dict[str, Any] = {"marker": "o", "fillstyle": "none", "linestyle": ""}  # the best by BIC
 
 
 def draw(axes: Axes, result: Mapping[str, Any], key: str) -> None:
@@ -33,15 +34,8 @@ def draw(axes: Axes, result: Mapping[str, Any], key: str) -> None:
         if error is not None:
             low, high = ([m[key] + sign * m[error] for m in models] for sign in (-1, 1))
             axes.fill_between(sizes, low, high, color=colour, alpha=0.13, linewidth=0)
-        for model in (model for model in models if model["bic_best"]):
-            axes.plot(
-                model["effective_size"],
-                model[key],
-                "o",
-                color=colour,
-                markersize=12,
-                fillstyle="none",
-            )
+        for best in (model for model in models if model["bic_best"]):
+            axes.plot(best["effective_size"], best[key], color=colour, markersize=12, **_RING)
     if key == "train":
         axes.axhline(result["entropy_bound"][key], color=_INK, linestyle="--", linewidth=1)
     if key == "test":
@@ -67,16 +61,7 @@ def legend() -> list[Line2D]:
     ]
     return [
         *lines,
-        Line2D(
-            [],
-            [],
-            color=_INK,
-            marker="o",
-            markersize=10,
-            fillstyle="none",
-            linestyle="",
-            label="best by BIC",
-        ),
+        Line2D([], [], color=_INK, markersize=10, label="best by BIC", **_RING),
         Line2D([], [], color=_INK, marker="*", markersize=11, linestyle="", label="recommended"),
         Line2D([], [], color=_INK, linestyle="--", linewidth=1, label="entropy bound"),
     ]
