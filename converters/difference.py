@@ -27,7 +27,17 @@ Alignment = tuple[str, Floats, Floats, Callable[[int], dict[str, str]]]
 
 @dataclasses.dataclass(frozen=True)
 class Change:
-    """P(variable = state | given), in the first model and in the second."""
+    """One probability that differs between two models.
+
+    Attributes
+    ----------
+    variable, state : str
+        The probability is P(variable = state | given).
+    given : dict of str to str
+        The parents' states, or in a decision graph the path to the node.
+    before, after : float
+        Its value in the first model and in the second.
+    """
 
     variable: str
     state: str
@@ -38,13 +48,34 @@ class Change:
 
 @dataclasses.dataclass(frozen=True)
 class Difference:
-    """What the second model adds to the first, removes and changes. `same` says if nothing.
+    """The result of `pgmio.diff`: what the second model adds, removes and changes.
 
-    coding_changed: the variables whose states stand for other intervals, values or empty cells.
-    change_count: how many probabilities differ by more than the tolerance.
-    largest_changes: the ten largest of those.
-    largest_change: the largest difference of all, within the tolerance or not.
-    shd: the structural Hamming distance between two networks' equivalence classes, else None.
+    Attributes
+    ----------
+    variables_added, variables_removed : list of str
+        The variables that are only in the second model, or only in the first.
+    states_added, states_removed : dict of str to list of str
+        The same for the states of each variable that is in both.
+    arcs_added, arcs_removed : list of (str, str)
+        The same for arcs, as (parent, child).
+    coding_changed : list of str
+        The variables with other intervals, values, missing state, `meta["na"]` or `meta["unit"]`.
+    change_count : int
+        How many probabilities differ by more than the tolerance.
+    largest_changes : list of Change
+        The ten largest of those.
+    largest_change : float
+        The largest difference of all, within the tolerance or not.
+    shd : int or None
+        The structural Hamming distance between the CPDAGs, if both models are networks.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> difference = pgmio.diff(model, model.with_table("smoke", p=[0.25, 0.75]))
+    >>> difference.same, difference.change_count, difference.largest_change
+    (False, 2, 0.25)
     """
 
     variables_added: list[str]
@@ -61,9 +92,17 @@ class Difference:
 
     @property
     def same(self) -> bool:
+        """Whether nothing differs, apart from probabilities within the tolerance."""
         return not any(value for key, value in vars(self).items() if key != "largest_change")
 
     def to_dict(self) -> dict[str, Any]:
+        """Convert the result to plain values.
+
+        Returns
+        -------
+        dict
+            `same` and every attribute, as `pgmio diff --json` prints them.
+        """
         return {"same": self.same, **dataclasses.asdict(self)}
 
 

@@ -1,7 +1,7 @@
 """Models to and from the objects of pgmpy, pyAgrum and networkx, in memory.
 
-Every number is kept exactly. What the other library has no field for rides along in a property
-named "pgmio", and is restored on the way back. A decision graph leaves as a Bayesian network.
+Every number is kept exactly. What the other library has no field for is stored in a property
+named "pgmio", and is restored on the way back. A decision graph becomes a Bayesian network.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,25 @@ __all__ = ["from_pgmpy", "from_pyagrum", "to_networkx", "to_pgmpy", "to_pyagrum"
 
 
 def to_pgmpy(model: Model) -> Any:
-    """The model as a `pgmpy.models.DiscreteBayesianNetwork`."""
+    """Convert a model to pgmpy.
+
+    Parameters
+    ----------
+    model : Model
+        The model. A decision graph is converted to a Bayesian network.
+
+    Returns
+    -------
+    pgmpy.models.DiscreteBayesianNetwork
+        A network with a `TabularCPD` for each variable.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> to_pgmpy(model).check_model()
+    True
+    """
     network = _to_network(model)
     table_class = _import_library("pgmpy.factors.discrete").TabularCPD
     result = _import_library("pgmpy.models").DiscreteBayesianNetwork()
@@ -48,7 +66,25 @@ def to_pgmpy(model: Model) -> Any:
 
 
 def from_pgmpy(network: Any) -> BayesNet:
-    """The model of a pgmpy network with tables. Names that are not text become text."""
+    """Convert a Bayesian network from pgmpy.
+
+    Parameters
+    ----------
+    network : pgmpy.models.DiscreteBayesianNetwork
+        A network with a CPD for each node. Names and states that are not text become text.
+
+    Returns
+    -------
+    BayesNet
+        The model, with any fields that `to_pgmpy` stored in the "pgmio" property.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> from_pgmpy(to_pgmpy(model)) == model
+    True
+    """
     if not hasattr(network, "get_cpds"):
         raise OptionError(f"expected a Bayesian network of pgmpy, not {quote(network)}")
     return note.restore(_pgmpy_draft(network).finish(), [network.graph.get("pgmio", "")])
@@ -77,7 +113,25 @@ def _pgmpy_draft(network: Any) -> Draft:
 
 
 def to_pyagrum(model: Model) -> Any:
-    """The model as a `pyagrum.BayesNet`."""
+    """Convert a model to pyAgrum.
+
+    Parameters
+    ----------
+    model : Model
+        The model. A decision graph is converted to a Bayesian network.
+
+    Returns
+    -------
+    pyagrum.BayesNet
+        A network of labelized variables.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> to_pyagrum(model).size()
+    8
+    """
     network, gum = _to_network(model), _import_library("pyagrum")
     result = gum.BayesNet(network.name or "unknown")
     for name, variable in network.variables.items():
@@ -92,7 +146,25 @@ def to_pyagrum(model: Model) -> Any:
 
 
 def from_pyagrum(network: Any) -> BayesNet:
-    """The model of a `pyagrum.BayesNet`. Discretised and numeric variables keep their numbers."""
+    """Convert a Bayesian network from pyAgrum.
+
+    Parameters
+    ----------
+    network : pyagrum.BayesNet
+        The network. Discretised and numeric variables keep their cuts and values.
+
+    Returns
+    -------
+    BayesNet
+        The model, with any fields that `to_pyagrum` stored in the "pgmio" property.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> from_pyagrum(to_pyagrum(model)) == model
+    True
+    """
     if not isinstance(network, _import_library("pyagrum").BayesNet):
         raise OptionError(f"expected a pyagrum.BayesNet, not {quote(network)}")
     kept = network.propertyWithDefault("pgmio", "")
@@ -121,11 +193,26 @@ def _pyagrum_draft(network: Any) -> Draft:
 
 
 def to_networkx(model: Model) -> "networkx.DiGraph[str]":
-    """The graph of a network, or the forest of a decision graph.
+    """Convert a network's DAG, or a decision graph's forest, to networkx.
 
-    A node's attributes are its variable's fields, such as `states`. In a network it also has
-    `parents` in order and `p`, with an axis for each of them and the variable's last. In a
-    decision graph it has `nodes` and `successors`.
+    Parameters
+    ----------
+    model : Model
+        The model.
+
+    Returns
+    -------
+    networkx.DiGraph
+        A node's attributes are its variable's fields, such as `states`. In a network it also has
+        `parents` in order, and the CPT `p` with an axis for each parent and the variable's last.
+        In a decision graph it has `nodes` and `successors`.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> to_networkx(model).nodes["lung"]["parents"]
+    ('smoke',)
     """
     import networkx
 

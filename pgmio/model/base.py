@@ -53,7 +53,38 @@ class VariablesByName(FrozenDict[str, Variable]):
 
 
 class Model(ABC):
-    """A model of any kind. Two models are equal when their documents are, `$schema` apart."""
+    """The immutable base class of `BayesNet`, `LatentClass` and `DecisionGraph`.
+
+    Two models are equal when their documents are, apart from `$schema`.
+
+    Attributes
+    ----------
+    kind : {"bn", "nb", "pdg"}
+        Bayesian network, latent-class model or probabilistic decision graph.
+    variables : mapping of str to Variable
+        The variables by name. A name that is not text, such as 1, finds the variable "1".
+    name, description : str or None
+        Free text about the model.
+    target : str or None
+        The variable that is predicted by default.
+    discriminative : bool
+        Whether the parameters were fitted to predict `target` alone.
+    elimination_order : tuple of str or None
+        A stored order for variable elimination. A decision graph has none.
+    meta : mapping or None
+        Any JSON object, for the user's purposes.
+    provenance : mapping or None
+        A JSON object that records how the model was made.
+    schema : str or None
+        The document's `$schema`.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> model.kind, len(model.variables), model.parameters
+    ('bn', 8, 18)
+    """
 
     kind: ClassVar[str]
     variables: Mapping[str, Variable]
@@ -142,12 +173,30 @@ class Model(ABC):
         self._set(**values)
 
     def parents(self, name: str) -> tuple[str, ...]:
-        """The variable's parents: in a network its table's, in a decision graph its forest's."""
+        """A variable's parents in the network, or in a decision graph's forest.
+
+        Parameters
+        ----------
+        name : str
+            The variable's name.
+
+        Returns
+        -------
+        tuple of str
+            The parents' names, in the order of the CPT's axes.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> model = pgmio.load("samples/chest-clinic.json")
+        >>> model.parents("dysp")
+        ('bronc', 'either')
+        """
         return self._parents[self.variables[name].name]
 
     @property
     def arcs(self) -> list[tuple[str, str]]:
-        """Every (parent, child)."""
+        """Every arc, as (parent, child)."""
         return [(parent, name) for name, parents in self._parents.items() for parent in parents]
 
     @property
@@ -169,7 +218,25 @@ class Model(ABC):
         """The part of the document that holds the parameters."""
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some of the constructor's arguments changed, such as `name`."""
+        """Copy the model with some of the constructor's arguments changed.
+
+        Parameters
+        ----------
+        **changes
+            Arguments of the constructor, such as `name` or `target`.
+
+        Returns
+        -------
+        Model
+            A validated model of the same class.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> model = pgmio.load("samples/chest-clinic.json")
+        >>> model.replace(target="lung").target
+        'lung'
+        """
         if changes.keys() <= Details.__annotations__.keys():  # the numbers need no second check
             copy, faults = object.__new__(type(self)), Faults()
             vars(copy).update(vars(self))
@@ -184,7 +251,20 @@ class Model(ABC):
         return copy
 
     def to_dict(self) -> dict[str, Any]:
-        """The model's document, as plain values that the caller may change."""
+        """Convert the model to its JSON document.
+
+        Returns
+        -------
+        dict
+            Plain values that the caller may change. `pgmio.from_dict` reads them back.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> model = pgmio.load("samples/chest-clinic.json")
+        >>> pgmio.from_dict(model.to_dict()) == model
+        True
+        """
         given = {
             k: thaw(v) for k, v in details_of(self).items() if v is not None and v is not False
         }

@@ -23,17 +23,39 @@ from pgmio.model.variable import Variable
 
 
 class BayesNet(Model):
-    """A Bayesian network.
+    """A Bayesian network: a DAG with a conditional probability table (CPT) for each variable.
 
-        BayesNet(
-            {"rain": ["no", "yes"], "heat": ["cool", "hot"]},
-            tables={"rain": [0.8, 0.2], "heat": {"no": [0.3, 0.7], "yes": [0.9, 0.1]}},
-            parents={"heat": ["rain"]},
-        )
+    Parameters
+    ----------
+    variables : iterable of Variable, or mapping
+        The variables, or a mapping from each name to its states or its `Variable`.
+    tables : mapping
+        Each variable's CPT: a mapping from the parents' states (a tuple for several) to rows,
+        a list of rows with the last parent varying fastest, or an array with an axis for each
+        parent and the variable's axis last.
+    parents : mapping of str to sequence of str, optional
+        Each variable's parents. A variable that is left out is a root.
+    counts : mapping, optional
+        For any variable, the number of cases behind each row, by states or in order.
+    **details
+        `name`, `description`, `target`, `discriminative`, `elimination_order`, `meta`,
+        `provenance` and `schema`, as described in `Model`.
 
-    A table is a mapping from the parents' states (a tuple for several) to rows, a list of rows
-    with the last parent fastest, or an array with an axis for each parent and the variable's last.
-    `counts` gives, for any variable, the cases behind each of its rows, by name or in order.
+    Raises
+    ------
+    ModelError
+        With every fault, if the model is not valid.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.BayesNet(
+    ...     {"rain": ["no", "yes"], "heat": ["cool", "hot"]},
+    ...     tables={"rain": [0.8, 0.2], "heat": {"no": [0.3, 0.7], "yes": [0.9, 0.1]}},
+    ...     parents={"heat": ["rain"]},
+    ... )
+    >>> model.arcs
+    [('rain', 'heat')]
     """
 
     kind = "bn"
@@ -72,17 +94,60 @@ class BayesNet(Model):
         return parents
 
     def table(self, name: str) -> Table:
-        """P(name | its parents)."""
+        """A variable's conditional probability table.
+
+        Parameters
+        ----------
+        name : str
+            The variable's name.
+
+        Returns
+        -------
+        Table
+            P(variable | parents).
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> model = pgmio.load("samples/chest-clinic.json")
+        >>> model.table("lung")["yes"]
+        {'yes': 0.1, 'no': 0.9}
+        """
         return self._tables[self.variables[name].name]
 
     @property
     def parameters(self) -> int:
+        """The number of free parameters."""
         return sum(t.p.size - t.p.size // t.p.shape[-1] for t in self._tables.values())
 
     def with_table(
         self, name: str, *, p: Any, parents: Sequence[str] | None = None, counts: Any = None
     ) -> Self:
-        """A copy in which `name` has the table `p`, and new parents if they are given."""
+        """Copy the network with one CPT replaced.
+
+        Parameters
+        ----------
+        name : str
+            The variable's name.
+        p : mapping, array-like or Table
+            The new CPT, in any form that the constructor takes.
+        parents : sequence of str, optional
+            New parents. By default the variable keeps its parents.
+        counts : mapping or array-like, optional
+            The number of cases behind each row. The old counts are dropped.
+
+        Returns
+        -------
+        BayesNet
+            A model of the same class.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> model = pgmio.load("samples/chest-clinic.json")
+        >>> model.with_table("smoke", p=[0.2, 0.8]).table("smoke")
+        {'yes': 0.2, 'no': 0.8}
+        """
         return self._copy_with(self.variables[name], parents, p, counts)
 
     def with_variable(
@@ -93,10 +158,31 @@ class BayesNet(Model):
         parents: Sequence[str] | None = None,
         p: Any = None,
     ) -> Self:
-        """A copy with one more variable, uniform unless `p` is given.
+        """Copy the network with a variable added or replaced.
 
-        A `Variable` with a name that the model has takes that one's place, and keeps its table.
-        Its states may be renamed, but not reordered.
+        Parameters
+        ----------
+        variable : Variable or str
+            A new variable or its name. A `Variable` with an existing name replaces that variable
+            and keeps its CPT; its states may be renamed, but not reordered.
+        states : iterable, optional
+            The states, if `variable` is a name.
+        parents : sequence of str, optional
+            The parents. By default a new variable has none, or in a latent-class model the class.
+        p : mapping, array-like or Table, optional
+            The CPT. By default a new variable is uniform.
+
+        Returns
+        -------
+        BayesNet
+            A model of the same class.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> model = pgmio.load("samples/chest-clinic.json")
+        >>> model.with_variable("cough", ["yes", "no"], parents=["bronc"]).table("cough")["no"]
+        {'yes': 0.5, 'no': 0.5}
         """
         if not isinstance(variable, Variable):
             variable = Variable(VariablesByName.to_name(variable), () if states is None else states)
@@ -117,7 +203,18 @@ class BayesNet(Model):
         return self._copy_with(variable, parents, p, None)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some of the constructor's arguments changed. New tables drop the counts."""
+        """Copy the network with some of the constructor's arguments changed.
+
+        Parameters
+        ----------
+        **changes
+            Arguments of the constructor. New `tables` drop the counts, unless `counts` is given.
+
+        Returns
+        -------
+        BayesNet
+            A validated model of the same class.
+        """
         if "tables" in changes:
             changes.setdefault("counts", None)
         return super().replace(**changes)
@@ -153,12 +250,36 @@ class BayesNet(Model):
 
 
 class LatentClass(BayesNet):
-    """A latent-class naive Bayes model: one latent root is the only parent of all the others.
+    """A latent-class (naive Bayes) model: one latent root is the only parent of all the others.
 
-    LatentClass(
-        [Variable("type", ["a", "b"], latent=True), Variable("likes", ["no", "yes"])],
-        tables={"type": [0.6, 0.4], "likes": {"a": [0.9, 0.1], "b": [0.2, 0.8]}},
-    )
+    Parameters
+    ----------
+    variables : iterable of Variable, or mapping
+        As for `BayesNet`. Exactly one variable must be latent.
+    tables : mapping
+        The class prior, and each other variable's CPT given the class, as for `BayesNet`.
+    parents : mapping of str to sequence of str, optional
+        Implied by the model. If given, they must agree with it.
+    counts : mapping, optional
+        For any variable, the number of cases behind each row, by states or in order.
+    **details
+        `name`, `description`, `target`, `discriminative`, `elimination_order`, `meta`,
+        `provenance` and `schema`, as described in `Model`.
+
+    Raises
+    ------
+    ModelError
+        With every fault, if the model is not valid.
+
+    Examples
+    --------
+    >>> from pgmio import LatentClass, Variable
+    >>> model = LatentClass(
+    ...     [Variable("type", ["a", "b"], latent=True), Variable("likes", ["no", "yes"])],
+    ...     tables={"type": [0.6, 0.4], "likes": {"a": [0.9, 0.1], "b": [0.2, 0.8]}},
+    ... )
+    >>> model.latent.name, model.parents("likes")
+    ('type', ('type',))
     """
 
     kind = "nb"

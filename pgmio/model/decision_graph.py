@@ -15,17 +15,43 @@ from pgmio.model.table import order_row
 
 
 class DecisionGraph(Model):
-    """A forest of variables, each with parameter nodes. A row's states choose one node for each.
+    """A probabilistic decision graph (PDG): a forest of variables, each with parameter nodes.
 
-        DecisionGraph(
-            {"a": ["0", "1"], "b": ["0", "1"]},
-            nodes={"a": [[0.5, 0.5]], "b": [[0.9, 0.1], [0.2, 0.8]]},
-            parents={"b": "a"},
-            successors={"b": [[0, 1]]},
-        )
+    A case reaches one node of each variable. Its probability is the product of what those nodes
+    give its states.
 
-    `nodes[v]` has a distribution over v's states for each of its nodes; a root has one.
-    `successors[v][i][s]` is the node of v that follows its parent's node i and state s.
+    Parameters
+    ----------
+    variables : iterable of Variable, or mapping
+        The variables, or a mapping from each name to its states or its `Variable`.
+    nodes : mapping of str to array-like
+        For each variable, a distribution over its states for each node. A root has one node.
+    parents : mapping of str to str, optional
+        Each variable's parent in the forest. A variable that is left out is a root.
+    successors : mapping of str to array-like, optional
+        `successors[v][i][s]` is the node of v that follows its parent's node i and state s.
+    **details
+        `name`, `description`, `target`, `discriminative`, `meta`,
+        `provenance` and `schema`, as described in `Model`.
+
+    Raises
+    ------
+    ModelError
+        With every fault, if the model is not valid.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> graph = pgmio.DecisionGraph(
+    ...     {"a": ["0", "1"], "b": ["0", "1"]},
+    ...     nodes={"a": [[0.5, 0.5]], "b": [[0.9, 0.1], [0.2, 0.8]]},
+    ...     parents={"b": "a"},
+    ...     successors={"b": [[0, 1]]},
+    ... )
+    >>> graph.nodes("b").tolist()
+    [[0.9, 0.1], [0.2, 0.8]]
+    >>> graph.successors("b").tolist()
+    [[0, 1]]
     """
 
     kind = "pdg"
@@ -107,15 +133,38 @@ class DecisionGraph(Model):
         return indices
 
     def nodes(self, name: str) -> Floats:
-        """The variable's distributions, read-only, as nodes x states."""
+        """The distributions at a variable's parameter nodes.
+
+        Parameters
+        ----------
+        name : str
+            The variable's name.
+
+        Returns
+        -------
+        ndarray of shape (nodes, states)
+            Read-only. Each row sums to 1.
+        """
         return self._nodes[self.variables[name].name]
 
     def successors(self, name: str) -> Ints | None:
-        """Which node of `name` follows, as parent's nodes x parent's states. None for a root."""
+        """The node of a variable that follows each node and state of its parent.
+
+        Parameters
+        ----------
+        name : str
+            The variable's name.
+
+        Returns
+        -------
+        ndarray of shape (parent's nodes, parent's states), or None
+            Read-only node indices, or None for a root.
+        """
         return self._successors.get(self.variables[name].name)
 
     @property
     def parameters(self) -> int:
+        """The number of free parameters."""
         return sum(p.size - len(p) for p in self._nodes.values())
 
     def _arguments(self) -> dict[str, Any]:

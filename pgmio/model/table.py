@@ -20,11 +20,29 @@ _MOST_PARENTS = 63  # a numpy array has at most 64 axes
 
 
 class Table(Mapping[Any, Any]):
-    """P(variable | parents). Index it by the parents' states, then by the variable's state.
+    """A read-only conditional probability table (CPT), as `BayesNet.table` returns it.
 
-    `table["yes"]["no"]["hot"]` and `table["yes", "no"]["hot"]` are the same number.
-    `p` is the read-only array, with an axis for each parent in order and the variable's last.
-    `counts`, where known, has the cases behind each row, and NaN for a row without a count.
+    Index it by the parents' states in order, and then by the variable's state. Fewer states give
+    a smaller `Table`, and all of them a probability.
+
+    Parameters
+    ----------
+    family : tuple of Variable
+        The parents, and then the variable.
+    p : ndarray
+        The probabilities, with an axis for each member of the family.
+    counts : ndarray or None
+        The number of cases behind each row.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> table = model.table("dysp")
+    >>> table["yes"]["no"]["yes"], table["yes", "no"]["yes"]
+    (0.8, 0.8)
+    >>> table.p.shape
+    (2, 2, 2)
     """
 
     __slots__ = ("_counts", "_family", "_p")
@@ -34,22 +52,39 @@ class Table(Mapping[Any, Any]):
 
     @property
     def variable(self) -> Variable:
+        """The variable whose distribution the table gives."""
         return self._family[-1]
 
     @property
     def parents(self) -> tuple[Variable, ...]:
+        """The conditioning variables, in the order of the axes."""
         return self._family[:-1]
 
     @property
     def p(self) -> Floats:
+        """The read-only probabilities, with an axis for each parent and the variable's last."""
         return self._p
 
     @property
     def counts(self) -> Floats | None:
+        """The cases behind each row, with NaN where unknown. None if no row has a count."""
         return self._counts
 
     def rows(self) -> Iterator[tuple[tuple[str, ...], list[float]]]:
-        """Each row as the parents' states and the probabilities, the last parent fastest."""
+        """Iterate over the rows, with the last parent varying fastest.
+
+        Returns
+        -------
+        iterator of (tuple of str, list of float)
+            The parents' states, and the probability of each of the variable's states.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> model = pgmio.load("samples/chest-clinic.json")
+        >>> list(model.table("lung").rows())
+        [(('yes',), [0.1, 0.9]), (('no',), [0.01, 0.99])]
+        """
         givens = product(*(parent.states for parent in self.parents))
         return zip(givens, self._p.reshape(-1, self._p.shape[-1]).tolist(), strict=True)
 
