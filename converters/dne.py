@@ -111,9 +111,8 @@ def _declare(draft: Draft, node: _Object) -> None:
         made, fields = list(map(number_text, levels)), {"values": levels}
     else:
         count = node.string("numstates") or ""
-        made = number_states(
-            int(count) if re.fullmatch(r"[0-9]{1,15}", count) else len(titles), where
-        )
+        size = int(count) if re.fullmatch(r"[0-9]{1,15}", count) else len(titles)
+        made = number_states(size, where)
     states = node.words("states") or made
     if any(titles) and len(titles) == len(states):
         fields["state_labels"] = [
@@ -173,12 +172,8 @@ def render(network: BayesNet, notes: note.Note) -> bytes:
         lines += ["\tuser U1 {", f"\t\tpgmio = {text};", "\t\t};"]
     lines += ["\tvisual V1 {", "\t\tdefdispform = LABELBOX;", "\t\tnodelabeling = TITLE;", "\t\t};"]
     for name, variable in network.variables.items():
-        lines += [
-            "",
-            f"node {name} {{",
-            *_render_states(variable),
-            *_render_cpt(network.table(name)),
-        ]
+        lines += ["", f"node {name} {{", *_render_states(variable)]
+        lines += _render_cpt(network.table(name))
         lines += render_texts("\t", title=variable.label, comment=variable.description)
         center = f"\t\tcenter = ({join_numbers(variable.position or (), ', ')});"
         lines += ["\tvisual V1 {", center, "\t\t};", "\t};"]

@@ -9,11 +9,9 @@ from pgmio.model import DecisionGraph, Model, Variable
 
 def write(model: Model) -> bytes:
     body = _render_graph(model) if isinstance(model, DecisionGraph) else _render_network(model)
-    opening = [
-        f"digraph {_quote_id(model.name or 'model')} {{",
-        "  node [shape=box, style=rounded];",
-    ]
-    return text_file([*opening, *(f"  {line}" for line in body), "}"])
+    lines = ["node [shape=box, style=rounded];", *body]
+    opening = f"digraph {_quote_id(model.name or 'model')} {{"
+    return text_file([opening, *(f"  {line}" for line in lines), "}"])
 
 
 def _quote_id(text: str) -> str:

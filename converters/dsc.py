@@ -109,11 +109,8 @@ def _read_cpt(scan: Scanner, draft: Draft, header: Span, rows: _Rows) -> str | N
     states = [draft.variables[parent].states for parent in parents]
     blank = not any(re.search(r"[^0\s,]", label.text) for label, _ in labelled)
     unlabelled = blank and len(labelled) == math.prod(sizes)
-    givens = (
-        product(*states)
-        if unlabelled
-        else (_parse_row_label(scan, at, states) for at, _ in labelled)
-    )
+    labels = (_parse_row_label(scan, label, states) for label, _ in labelled)
+    givens = product(*states) if unlabelled else labels
     named = list(zip(givens, (p for _, p in labelled), strict=True))
     if rows:
         draft.set_cpt_rows(name, parents, named, where, defaults[0] if defaults else None)

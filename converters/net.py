@@ -59,10 +59,8 @@ def parse(data: bytes) -> Draft:
             potentials.append((scan.until(")"), Attributes.read(scan)))
     if scan.peek():
         raise scan.unexpected("the end of the file after its one class")
-    draft.name, draft.description = (
-        net_attributes.string("name") or draft.name,
-        net_attributes.string("HR_Desc"),
-    )
+    draft.name = net_attributes.string("name") or draft.name
+    draft.description = net_attributes.string("HR_Desc")
     net_attributes.drop_others(draft, _KNOWN, _COSMETIC)
     places = _flip_positions({name.text: node.numbers("position") for name, node in nodes})
     for name, node in nodes:
@@ -147,9 +145,8 @@ def render(network: BayesNet, notes: note.Note) -> bytes:
 
 def _render_node(variable: Variable, position: tuple[float, float]) -> Iterator[str]:
     yield f"  states = ( {' '.join(map(quote_string, variable.states))} );"
-    yield from render_texts(
-        "  ", label=variable.label or variable.name, HR_Desc=variable.description
-    )
+    label = variable.label or variable.name
+    yield from render_texts("  ", label=label, HR_Desc=variable.description)
     yield f"  position = ({join_numbers(position)});"
     if variable.cuts is not None:
         yield "  subtype = interval;"

@@ -172,11 +172,7 @@ class _Passes:
             blocks.append(_Block(lanes, slots[0], len(slots)))
         first = self.first_sum
         for layer in self.layers:
-            terms = [
-                self._slots(operand, blocks, owner)
-                for operand in (layer.a, layer.b)
-                if operand.any()
-            ]
+            terms = [self._slots(side, blocks, owner) for side in (layer.a, layer.b) if side.any()]
             if layer.log_weights.any() or not terms:
                 terms.append(layer.log_weights[..., None, None])
             total = terms[0]

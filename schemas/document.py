@@ -172,18 +172,13 @@ class _Reader:
                 if len(row["p"]) == shape[-1]:
                     rows_by_index[index] = row
                 else:
-                    self._report_wrong_length(
-                        row["p"], variable, row_place(variable, parents, index)
-                    )
+                    where = row_place(variable, parents, index)
+                    self._report_wrong_length(row["p"], variable, where)
         p = np.full(shape, 1 / shape[-1]).reshape(-1, shape[-1])
         counts = np.full(len(p), np.nan)
         if rows_by_index:
             p[list(rows_by_index)] = _to_floats([row["p"] for row in rows_by_index.values()])
-            given = {
-                index: row["count"]
-                for index, row in rows_by_index.items()
-                if row.get("count") is not None
-            }
+            given = {k: r["count"] for k, r in rows_by_index.items() if r.get("count") is not None}
             counts[list(given)] = np.nan_to_num(
                 _to_floats(list(given.values())), nan=np.inf, posinf=np.inf
             )

@@ -58,11 +58,8 @@ def write(model: Model) -> bytes:
     head = [key for key in ("$schema", "format", "version", "kind", "name") if key in document]
     parts = [", ".join(f"{inline(key)}: {inline(document.pop(key))}" for key in head)]
     for key, value in document.items():
-        text = (
-            _join_lines(map(_format_entry, value), "  ")
-            if key in _LISTED
-            else _wrap_json(value, "  ")
-        )
+        listed = key in _LISTED
+        text = _join_lines(map(_format_entry, value), "  ") if listed else _wrap_json(value, "  ")
         parts.append(f"{inline(key)}: {text}")
     return ("{\n  " + ",\n  ".join(parts) + "\n}\n").encode()
 

@@ -6,17 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pgmio.model import Model
+from pgmio.report import sugiyama
 from pgmio.report.folding import fold_layout
 from pgmio.report.geometry import Box, Layout, Point, Route, route_through
-from pgmio.report.sugiyama import (
-    Layers,
-    Links,
-    assign_coordinates,
-    assign_layers,
-    centre_branches,
-    minimize_crossings,
-    straighten_trunks,
-)
+from pgmio.report.sugiyama import Layers, Links
 
 _EDITOR_NODE = (110.0, 50.0)
 SCREEN = (1400.0, 780.0)  # what a laptop has for a graph
@@ -106,7 +99,7 @@ class _Component:
             for u in node_parents:
                 self.children[u].append(v)
         widths = [width + spacing.beside for width, _ in self.sizes]
-        self.rank = assign_layers(
+        self.rank = sugiyama.assign_layers(
             parents, self.children, widths, most if spacing.wraps else math.inf
         )
         self.trunks = [self._trunk(v) for v in range(len(names))]
@@ -120,11 +113,13 @@ class _Component:
         layers: Layers = [[] for _ in range(max(self.rank) + 1)]
         for v, rank in enumerate(self.rank):
             layers[rank].append(v)
-        layers = minimize_crossings(layers, self.above, self.below)
-        self.layers = [centre_branches(layer, self.above, self.below) for layer in layers]
+        layers = sugiyama.minimize_crossings(layers, self.above, self.below)
+        self.layers = [sugiyama.centre_branches(layer, self.above, self.below) for layer in layers]
         widths += [_LANE] * (len(self.rank) - len(names))
-        self.x = assign_coordinates(self.layers, self.above, self.below, widths, len(names))
-        straighten_trunks(self.x, self.layers, widths, self.trunks)
+        self.x = sugiyama.assign_coordinates(
+            self.layers, self.above, self.below, widths, len(names)
+        )
+        sugiyama.straighten_trunks(self.x, self.layers, widths, self.trunks)
         self.bands = self._bands()
 
     def _trunk(self, v: int) -> list[int]:

@@ -62,10 +62,7 @@ def _circuit(circuit: Circuit, parameters: Floats) -> dict[str, str]:
     variables, states = circuit.indicators.T
     columns = {"a": a, "b": b, "p": parameter, "ends": circuit.ends}
     columns |= {"variables": variables, "states": states}
-    steps = {
-        key: _pack_array(np.diff(column, prepend=0).astype("<i4"))
-        for key, column in columns.items()
-    }
+    steps = {key: _pack_array(np.diff(x, prepend=0).astype("<i4")) for key, x in columns.items()}
     return {**steps, "parameters": _pack_array(parameters.astype("<f8"))}
 
 
@@ -75,9 +72,7 @@ def _pack_array(array: NDArray[Any]) -> str:
 
 def _graph(model: Model) -> dict[str, Any]:
     bar = _LONG_BAR if len(model.variables) <= _MOST_LONG_BARS else _SHORT_BAR
-    layout = choose_layout(
-        model, {name: _size(variable, bar) for name, variable in model.variables.items()}
-    )
+    layout = choose_layout(model, {name: _size(v, bar) for name, v in model.variables.items()})
     index = {name: v for v, name in enumerate(model.variables)}
     variables, table_at = [], 1
     for name, variable in model.variables.items():

@@ -46,7 +46,7 @@ def uneven_sizes(model):
 def test_boxes_of_any_size_are_laid_out_tidily(model, strips):
     layout = layer_graph(model, uneven_sizes(model), Spacing(strips=strips))
     check_tidy(model, layout)
-    check_tidy(model, layout.transposed())
+    check_tidy(model, layout.transpose())
 
 
 @needs_shared

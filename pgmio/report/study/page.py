@@ -74,9 +74,7 @@ Each asks for {plural(queries["query_variables"], "variable")} of a test row, gi
 
 
 def _row(model: Mapping[str, Any], recommended: bool) -> str:
-    options = {
-        key: value for key, value in model["options"].items() if key in ("score", "components")
-    }
+    options = {k: v for k, v in model["options"].items() if k in ("score", "components")}
     cells = (
         LANGUAGES[model["kind"]],
         flags(options),

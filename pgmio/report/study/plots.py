@@ -26,10 +26,7 @@ def draw(axes: Axes, result: Mapping[str, Any], key: str) -> None:
     title, label, error = PLOTS[key]
     for kind, (colour, marker) in STYLES.items():
         models = [model for model in result["models"] if model["kind"] == kind]
-        sizes, values = (
-            [model["effective_size"] for model in models],
-            [model[key] for model in models],
-        )
+        sizes, values = [m["effective_size"] for m in models], [m[key] for m in models]
         axes.plot(sizes, values, color=colour, marker=marker, markersize=4, linewidth=1.4)
         if error is not None:
             low, high = ([m[key] + sign * m[error] for m in models] for sign in (-1, 1))
