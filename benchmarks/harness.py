@@ -60,6 +60,10 @@ def duration(seconds):
     return f"{ratio(seconds / 1e-9, '')} ns"
 
 
+def megabytes(size):
+    return f"{size / 1e6:,.0f} MB"
+
+
 def ratio(value, sign="x"):
     return f"{value:,.0f}{sign}" if value >= 10 else f"{value:.1f}{sign}"
 
