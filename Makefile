@@ -28,7 +28,7 @@ $(DEMO)/installed: pyproject.toml $(KERNELS)
 $(DEV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(DEV)
 	$(DEV)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[test]"
-	touch $@ $(DEV)/kernels
+	touch $@
 
 $(DEV)/kernels: $(KERNELS) | $(DEV)/installed
 	$(DEV)/bin/python setup.py --quiet build_ext --inplace

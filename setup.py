@@ -12,6 +12,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 PACKAGE, SOURCES = "pgmio.engines.kernels", Path("engines/kernels")
+IN_PLACE = Path("build", f"kernels.{sysconfig.get_platform()}")
 RUNTIME = "_cython"  # the code that Cython would otherwise repeat in every module
 MODULES = sorted(path.stem for path in SOURCES.glob("[!_]*.py"))
 WITH_VECTOR_LOOPS = ["circuit", "counting", "decision_graph", "mixture", "scores"]
@@ -56,13 +57,20 @@ def extension(build, module):
 class BuildKernels(build_ext):
     def run(self):
         if needs_zig():
-            zig = f"{shlex.quote(sys.executable)} -m ziglang c++"
+            import ziglang
+
+            zig = shlex.join([str(Path(ziglang.__file__).with_name("zig")), "c++"])
             lookup = " -undefined dynamic_lookup" if sys.platform == "darwin" else ""
             linker = f"{zig} -shared{lookup}"
             os.environ.update(CC=zig, CXX=zig, LDSHARED=linker, LDCXXSHARED=linker)
-        for own in self.extensions if self.inplace else ():
-            SOURCES.joinpath(own.name.split(".")[-2]).mkdir(exist_ok=True)
+        folders = self.build_temp, self.build_lib
+        if self.inplace:
+            # pip's folders are temporary. In lasting ones, only what has changed is built again.
+            self.build_temp, self.build_lib = str(IN_PLACE / "temp"), str(IN_PLACE / "lib")
+            for own in self.extensions:
+                SOURCES.joinpath(own.name.split(".")[-2]).mkdir(exist_ok=True)
         super().run()
+        self.build_temp, self.build_lib = folders
 
     def build_extensions(self):
         self.translate(staged := self.stage())
@@ -70,7 +78,7 @@ class BuildKernels(build_ext):
         for own in self.extensions:
             build, module = own.name.split(".")[-2:]
             own.extra_compile_args = FLAGS[build, kind].split()
-            own.depends = [str(header) for header in SOURCES.glob("*.h")]
+            own.depends = ["setup.py", *map(str, SOURCES.glob("*.h"))]
             # A copy for each build, so that each has an object file of its own.
             (staged / build).mkdir(exist_ok=True)
             own.sources = [str(shutil.copy2(staged / f"{module}.cpp", staged / build))]
