@@ -15,12 +15,12 @@ from classifiers_common import FOLDS, cpu_timed, task_for
 
 from pgmio import Variable
 from pgmio.data.dataset import Dataset
-from pgmio.engines.learning.bn.classifier import dfe, discriminative
-from pgmio.engines.learning.bn.classifier.class_rows import Layout
-from pgmio.engines.learning.bn.learner import find_graph
-from pgmio.engines.learning.bn.parameters import fit_tables
-from pgmio.engines.learning.bn.search.goal import Found
-from pgmio.engines.learning.splits import stratified_folds
+from pgmio.engines.learning.classifiers import dfe, discriminative
+from pgmio.engines.learning.classifiers.class_rows import Layout
+from pgmio.engines.learning.model_selection import stratified_folds
+from pgmio.engines.learning.network import find_graph
+from pgmio.engines.learning.parameters.estimation import fit_tables
+from pgmio.engines.learning.structure.objective import SearchResult
 
 METHODS = ("NB+DFE", "NB+FE", "NB+ELR", "NB+Ada", "HGC+FE", "HGC+DFE")
 THEIRS = (  # each method against those after it, on their 33 sets
@@ -58,7 +58,7 @@ def discretised(values, states):
 
 def naive_graph(data):
     last = len(data.variables) - 1
-    return Found([[last]] * last + [[]], None, 0.0)
+    return SearchResult([[last]] * last + [[]], None, 0.0)
 
 
 def log_odds(graph, tables, codes):

@@ -11,11 +11,13 @@ from scipy import stats
 
 from pgmio.api.tables import open_table
 from pgmio.core import events
-from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.data.preparing.prepare import prepare
+from pgmio.core.options import Options
+from pgmio.data.fitting.table import fit_table
+from pgmio.data.options import ColumnOptions
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.options import LearnOptions
-from pgmio.engines.learning.task import Task
+from pgmio.engines.learning.base import Task
+from pgmio.engines.learning.registry import LearnOptions
+from pgmio.parallel import Executor
 
 FOLDS = 10
 SETS = """anneal anneal.ORIG audiology autos balance-scale breast-cancer breast-w colic colic.ORIG
@@ -47,10 +49,16 @@ def read(folder, name):
     A nominal column comes with its number of states, and a numeric one with None. The class is
     last. What `learn` takes for an identifier is left out.
     """
-    source = open_table(folder / "data" / "uci" / f"{name}.arff", ReadOptions(), 1)
+    source = open_table(folder / "data" / "uci" / f"{name}.arff")
     with events.collecting():
-        prepared = prepare(source, ColumnOptions(), target=source.names[-1])
-        table = pa.Table.from_batches(list(source))
+        prepared = fit_table(
+            source,
+            Options(ColumnOptions, {}),
+            Executor(1),
+            Resources.of().memory,
+            target=source.names[-1],
+        )
+        table = pa.concat_tables(source.scan(Executor(1), "Reading", lambda part: part))
     columns = []
     for variable, codes in zip(prepared.dataset.variables, prepared.dataset.codes, strict=True):
         column = table[variable.name]
@@ -62,8 +70,8 @@ def read(folder, name):
 
 
 def task_for(data, seed=0, **options):
-    options = LearnOptions(target=data.variables[-1].name, seed=seed, **options)
-    return Task(options, Resources.of(1))
+    options = Options(LearnOptions, {"target": data.variables[-1].name, "seed": seed, **options})
+    return Task(options, Resources.of(1), Executor(1))
 
 
 def cpu_timed(work, *arguments):

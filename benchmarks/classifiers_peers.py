@@ -25,9 +25,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from pgmio.engines.inference import solver_for
-from pgmio.engines.learning.bn.learner import find_graph, learn_network, with_defaults
-from pgmio.engines.learning.options import CLASSIFIER_SEARCHES, ESTIMATES
-from pgmio.engines.learning.splits import stratified_folds
+from pgmio.engines.learning.model_selection import stratified_folds
+from pgmio.engines.learning.network import ESTIMATES, find_graph, learn_network, with_defaults
+from pgmio.engines.learning.structure.constraints import CLASSIFIER_SEARCHES
 
 PAIRS = [f"{search}+{estimate}" for search in CLASSIFIER_SEARCHES for estimate in ESTIMATES]
 

@@ -27,14 +27,16 @@ from stepmix import StepMix
 
 import pgmio
 from pgmio.api.tables import open_table
+from pgmio.core.options import Options
+from pgmio.data.fitting.table import fit_table
 from pgmio.data.options import ColumnOptions
-from pgmio.data.preparing.prepare import prepare
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.nb import mixture_moves
-from pgmio.engines.learning.nb.mixture import MixtureRows
-from pgmio.engines.learning.options import LearnOptions
-from pgmio.engines.learning.task import Task
+from pgmio.engines.learning.base import Task
+from pgmio.engines.learning.latent_class import initialization
+from pgmio.engines.learning.latent_class.mixture import MixtureRows
+from pgmio.engines.learning.registry import LearnOptions
 from pgmio.interop import to_pyagrum
+from pgmio.parallel import Executor
 
 NETWORKS = ["child", "insurance", "alarm", "hailfinder", "hepar2", "win95pts", "andes"]
 TABU = """suppressMessages(library(bnlearn))
@@ -111,15 +113,16 @@ def structures(folder, names, seeds):
 def latent_class_iteration(folder, iterations=50):
     """Ten classes on alarm's 10,000 rows. Both times include arranging the rows."""
     frame = sampled(folder, "alarm")
-    data, task = (
-        prepare(open_table(frame), ColumnOptions()).dataset,
-        Task(LearnOptions(), Resources.of()),
-    )
+    resources = Resources.of()
+    task = Task(Options(LearnOptions, {}), resources, Executor(resources.threads))
+    data = fit_table(
+        open_table(frame), Options(ColumnOptions, {}), task.executor, resources.memory
+    ).dataset
 
     def ours():
         rows = MixtureRows(data)
         return rows.em(
-            mixture_moves.fresh(rows, 10, task.generator()), 0.1, task, iterations, -np.inf
+            initialization.fresh(rows, 10, task.generator()), 0.1, task, iterations, -np.inf
         )
 
     ours()

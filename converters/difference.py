@@ -13,9 +13,10 @@ from pgmio.converters.model_conversion import as_network
 from pgmio.core import events, limits
 from pgmio.core.arrays import Floats
 from pgmio.core.text import listing
-from pgmio.engines.learning.bn.equivalence import cpdag
+from pgmio.engines.learning.structure.equivalence import cpdag
 from pgmio.model import BayesNet, DecisionGraph, Model, Table, Variable
-from pgmio.model.variable import bounds_of, state_name
+from pgmio.model.states import state_name
+from pgmio.model.variable import index_of
 
 CHANGES_KEPT = 10
 
@@ -140,7 +141,7 @@ def compare_models(first: Model, second: Model, tolerance: float) -> Difference:
 
 def _coding(variable: Variable, states: list[str]) -> object:
     """All that maps a value to one of these states: bins, values, missing codes and the unit."""
-    low, high = bounds_of(variable)
+    low, high = index_of(variable).bounds
     ends = () if variable.cuts is None else (low, *variable.cuts, high)
     intervals = dict(zip(variable.states, pairwise(ends), strict=False))
     values = dict(zip(variable.states, variable.values or (), strict=False))

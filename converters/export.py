@@ -16,7 +16,7 @@ from pgmio.core.text import listing, number_text, quote
 from pgmio.model import BayesNet, Model, Table, Variable
 from pgmio.model.base import details_of
 from pgmio.model.table import table_shape
-from pgmio.model.variable import bounds_of
+from pgmio.model.variable import index_of
 
 _MARGIN = 60
 _FARTHEST = 10**9  # editors keep positions in 32-bit integers
@@ -164,7 +164,7 @@ def join_numbers(numbers: Iterable[float], separator: str = " ") -> str:
 
 def bounds(variable: Variable, infinity: str) -> list[str]:
     """The ends of a binned variable's intervals, as text."""
-    low, high = bounds_of(variable)
+    low, high = index_of(variable).bounds
     ends = (low, *(variable.cuts or ()), high)
     return [number_text(x) if math.isfinite(x) else "-" * (x < 0) + infinity for x in ends]
 

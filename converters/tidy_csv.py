@@ -23,8 +23,8 @@ from pgmio.converters.encoding import decode, warn_of_guess
 from pgmio.converters.export import Dialect
 from pgmio.converters.names import Naming
 from pgmio.core.errors import FormatError, ModelError
+from pgmio.core.formulas import protect, unprotect
 from pgmio.core.text import listing, number_text, quote
-from pgmio.data.formulas import protect, unprotect
 from pgmio.model import BayesNet
 
 NAMES = Naming(r"\S(?:[\s\S]*\S)?")  # a cell's outer spaces cannot be seen, so they do not count

@@ -15,18 +15,17 @@ from pgmio.data.dataset import UNOBSERVED, Dataset
 from pgmio.engines.inference import effective_size, solver_for
 from pgmio.engines.inference.query import Evidence
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.bn.parameters import log_likelihood_of
+from pgmio.engines.learning.base import Task
 from pgmio.engines.learning.evaluation import (
-    Verdict,
     codes_for,
     log_likelihood,
     mean_and_error,
     row_log_probs,
 )
-from pgmio.engines.learning.learners import learner_for
-from pgmio.engines.learning.options import penalty_of
-from pgmio.engines.learning.rows import merged
-from pgmio.engines.learning.task import Task
+from pgmio.engines.learning.model_selection import HoldOutScores
+from pgmio.engines.learning.parameters.estimation import log_likelihood_of
+from pgmio.engines.learning.registry import learner_for
+from pgmio.engines.learning.scores import effective_cases, penalty_of, weight_scale
 from pgmio.model import Model
 
 QUERY_VARIABLES, EVIDENCE_VARIABLES = 4, 3
@@ -45,7 +44,7 @@ class Point(NamedTuple):
     options: dict[str, Any]
     size: int
     train: float
-    test: Verdict
+    test: HoldOutScores
     seconds: float
     smoothing: float
 
@@ -61,21 +60,21 @@ def curves(train: Dataset, test: Dataset, task: Task) -> list[Point]:
     """Every language's models, by kind and size. One that repeats another is left out."""
     task.require_size(int(train.cardinalities.sum()))
     jobs, points = _jobs(train, task), dict[tuple[str, int, float], Point]()
-    for i, point in enumerate(task.spread(_learn, (train, test), jobs)):
-        events.progress("Learning models of every size", (i + 1) / len(jobs))
-        if point is not None:
-            points.setdefault((point.model.kind, point.size, round(point.train, 9)), point)
+    for point in filter(
+        None, task.map(_learn, jobs, train, test, doing="Learning models of every size")
+    ):
+        points.setdefault((point.model.kind, point.size, round(point.train, 9)), point)
     return [points[key] for key in sorted(points)]
 
 
 def _jobs(train: Dataset, task: Task) -> list[tuple[bool, dict[str, Any]]]:
     """Each job's options, and whether it must run even if the time is up."""
-    bic, rows = max(penalty_of("bic", train.total), 1.0), merged(train)
+    bic, rows = max(penalty_of("bic", effective_cases(train)), 1.0), train.distinct_rows()
     scores = [
         "bic" if times == 1 else float(f"{1 / (1 + bic * times):.3g}") for times in _PENALTIES
     ]
     search = {} if task.options.search is None else {"search": task.options.search}
-    most = min(task.options.budget // (train.cardinalities.sum() + 1), max(len(rows) / 2, 2))
+    most = min(task.budget // (train.cardinalities.sum() + 1), max(len(rows) / 2, 2))
     most = min(most, max(_MOST_MIXTURE_WORK / rows.codes.size, 32))
     ladders: list[list[dict[str, Any]]] = [
         [{"kind": "bn", **search, "score": score} for score in scores],
@@ -91,19 +90,24 @@ def _jobs(train: Dataset, task: Task) -> list[tuple[bool, dict[str, Any]]]:
 
 
 def _learn(
-    shared: tuple[Dataset, Dataset], task: Task, job: tuple[bool, dict[str, Any]]
+    job: tuple[bool, dict[str, Any]], task: Task, train: Dataset, test: Dataset
 ) -> Point | None:
-    (train, test), (needed, options) = shared, job
+    needed, options = job
     if task.clock.is_up() and not needed:
         return None
-    task = replace(task, clock=task.clock.share(0.4)).with_options(**{"search": None, **options})
+    changes = {"search": None, **options}
+    if "components" in options:
+        changes["components"] = (options["components"],) * 2
+    task = replace(task, clock=task.clock.share(0.4)).with_options(**changes)
     start = time.perf_counter()
     with events.collecting(), events.on_progress(None):
         model, report = learner_for(options["kind"], task)(train, task)
     seconds = time.perf_counter() - start
     fit = log_likelihood(model, train, task.resources) / train.total
-    verdict = Verdict(row_log_probs(model, test, task.resources), test.weights)
-    return Point(model, options, effective_size(model), fit, verdict, seconds, report["smoothing"])
+    scores = HoldOutScores(
+        row_log_probs(model, test, task.resources), test.weights * weight_scale(test)
+    )
+    return Point(model, options, effective_size(model), fit, scores, seconds, report["smoothing"])
 
 
 def entropy_bound(data: Dataset) -> float:
@@ -111,7 +115,7 @@ def entropy_bound(data: Dataset) -> float:
 
     Rows with different empty cells are events of different variables, and so are counted apart.
     """
-    rows = merged(data)
+    rows = data.distinct_rows()
     patterns = np.packbits(rows.codes == UNOBSERVED, axis=0)
     groups = np.unique(patterns, axis=1, return_inverse=True)[1].ravel()
     by_group = np.split(rows.weights[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])

@@ -9,6 +9,11 @@ from typing import TYPE_CHECKING, Any
 from pgmio.core import VERSION
 
 if TYPE_CHECKING:
+    from pgmio.api.answers import Assignment as Assignment
+    from pgmio.api.answers import Distribution as Distribution
+    from pgmio.api.answers import Explanation as Explanation
+    from pgmio.api.answers import Influence as Influence
+    from pgmio.api.answers import Marginals as Marginals
     from pgmio.api.diff import diff as diff
     from pgmio.api.engine import Engine as Engine
     from pgmio.api.info import info as info
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
     from pgmio.api.models import save as save
     from pgmio.api.models import validate as validate
     from pgmio.api.study import compare as compare
+    from pgmio.converters.difference import Change as Change
+    from pgmio.converters.difference import Difference as Difference
     from pgmio.core.errors import DataError as DataError
     from pgmio.core.errors import FileError as FileError
     from pgmio.core.errors import FormatError as FormatError
@@ -35,15 +42,18 @@ if TYPE_CHECKING:
     from pgmio.model import DecisionGraph as DecisionGraph
     from pgmio.model import LatentClass as LatentClass
     from pgmio.model import Model as Model
+    from pgmio.model import Table as Table
     from pgmio.model import Variable as Variable
 
 _EXPORTS = {
+    "api.answers": ["Assignment", "Distribution", "Explanation", "Influence", "Marginals"],
     "api.diff": ["diff"],
     "api.engine": ["Engine"],
     "api.study": ["compare"],
     "api.info": ["info"],
     "api.learning": ["learn"],
     "api.models": ["convert", "from_dict", "load", "save", "validate"],
+    "converters.difference": ["Change", "Difference"],
     "core.errors": [
         "DataError",
         "FileError",
@@ -58,7 +68,7 @@ _EXPORTS = {
         "TooLargeError",
         "UnknownNameError",
     ],
-    "model": ["BayesNet", "DecisionGraph", "LatentClass", "Model", "Variable"],
+    "model": ["BayesNet", "DecisionGraph", "LatentClass", "Model", "Table", "Variable"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

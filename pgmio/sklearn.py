@@ -20,28 +20,29 @@ except ImportError as error:
     ) from None
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pgmio.api.engine import Engine
 from pgmio.api.learning import learn
 from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
+from pgmio.core.cells import tidy
 from pgmio.core.errors import DataError, OptionError
 from pgmio.core.text import listing, quote
-from pgmio.data.cells import tidy
-from pgmio.data.options import EVERY, ReadOptions
-from pgmio.data.reading.memory import MemorySource
-from pgmio.data.source import column_names
-from pgmio.engines.learning.bn.parameters import normalised
+from pgmio.data.names import EVERY, column_names
+from pgmio.data.readers.memory import to_arrow
+from pgmio.engines.learning.parameters.estimation import normalize_rows
 from pgmio.model import Model
-from pgmio.model.variable import state_name
+from pgmio.model.states import state_name
 
 __all__ = ["BayesClassifier"]
 
 _CELLS_IN_CACHE = 1 << 15
+_MICROSECONDS_A_DAY = 86_400e6
 
 
 class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A Bayesian network classifier for strings, numbers and NaN, as they come.
+    """A Bayesian network classifier for strings, numbers, dates and NaN, as they come.
 
     Each parameter is the option of `pgmio.learn` with that name, and None leaves it to pgmio.
     A feature is named as in the data frame, or else "x0", "x1" and so on.
@@ -125,6 +126,11 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = self._table(X, reset=True)
         check_consistent_length(range(table.num_rows), y)
         options = self._options(table.column_names)
+        named = options["categorical"]
+        named = named if isinstance(named, list) else [named]
+        dates = [name for name in table.column_names if _days(table[name]) is not None]
+        self._dates = [name for name in dates if not {True, EVERY, name}.intersection(named)]
+        table = _with_days(table, self._dates)
         classes, codes = _classes_of(y)
         states, target = _states_for(classes), _free_name(wanted_name, "class", table)
         table = table.append_column(target, pa.DictionaryArray.from_arrays(codes, states))
@@ -140,12 +146,16 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """Rows x `classes_`. A value that `fit` never saw is summed out, with a warning."""
+        """Rows x `classes_`. An unseen category is summed out, and an unseen number goes to the
+        nearest state, with a warning.
+        """
         check_is_fitted(self, "model_")
-        table = self._table(X, reset=False)
+        table = _with_days(self._table(X, reset=False), self._dates)
         # With the target there, the model shares a column with the table even if it has no feature.
         table = table.append_column(self.model_.target, pa.nulls(table.num_rows))
-        return normalised(self._engine.predict(table, usual_na=False).take(self._states, axis=1))
+        return normalize_rows(
+            self._engine.predict(table, usual_na=False).take(self._states, axis=1)
+        )
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
@@ -168,7 +178,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self, _as_it_came(X), reset=reset, dtype=None, ensure_all_finite=False
             )
             columns = dict(enumerate(_columns_of(X)))
-        table = MemorySource(columns, ReadOptions()).table
+        table = to_arrow(columns)
         numbered = [f"x{i}" for i in range(self.n_features_in_)]
         names = column_names(list(getattr(self, "feature_names_in_", numbered)))
         fields = (field.with_name(name) for field, name in zip(table.schema, names, strict=True))
@@ -194,11 +204,14 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 @contextmanager
 def _reported() -> Iterator[None]:
-    """A constant feature is nothing to warn of here: folds and one-hot columns are full of them."""
+    """A constant feature is nothing to warn of here: folds and one-hot columns are full of them.
+
+    Nor are uneven weights, which boosting and class balancing pass as counts on purpose.
+    """
     with events.collecting() as notices:
         yield
     for notice in notices:
-        if notice.code != "one-state":
+        if notice.code not in ("one-state", "sampling-weights"):
             events.emit(notice)
 
 
@@ -229,6 +242,28 @@ def _by_name(value: Any, names: list[str], option: str) -> Any:
     items = list(value)
     is_mask = np.asarray(items).dtype == bool
     return [name(column) for column in (np.flatnonzero(items) if is_mask else items)]
+
+
+def _days(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The days since 1970, if the column holds dates, timestamps, or such text in ISO 8601."""
+    kind = column.type
+    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
+    if not (is_text or pa.types.is_date(kind) or pa.types.is_timestamp(kind)):
+        return None
+    try:
+        if is_text:  # one value first, since failing on each of a long column's is slow
+            column.drop_null()[:1].cast(pa.timestamp("us"))
+        ticks = column.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
+    except pa.ArrowInvalid:
+        return None
+    return pc.divide(ticks.cast(pa.int64()).cast(pa.float64(), safe=False), _MICROSECONDS_A_DAY)
+
+
+def _with_days(table: pa.Table, names: list[str]) -> pa.Table:
+    for name in names:
+        if (days := _days(table[name])) is not None:
+            table = table.set_column(table.column_names.index(name), name, days)
+    return table
 
 
 def _columns_of(X: NDArray[Any]) -> Iterable[NDArray[Any]]:

@@ -17,12 +17,14 @@ class Tally:
         self._target = target
         self._rows = self._impossible = self._log_likelihood = 0.0
         self._classified = self._log_loss = 0.0
+        self._respondents = 0
         states = 0 if target is None else len(target.states)
         self._confusion = np.zeros((states, states))
 
     def add_rows(self, log_p: Floats, weights: Floats) -> None:
         possible = log_p > -np.inf
         self._rows += weights.sum()
+        self._respondents += int(np.count_nonzero(weights))
         self._impossible += weights[~possible].sum()
         self._log_likelihood += (log_p[possible] * weights[possible]).sum()
 
@@ -39,11 +41,22 @@ class Tally:
 
     def add(self, other: "Tally") -> None:
         self._rows += other._rows
+        self._respondents += other._respondents
         self._impossible += other._impossible
         self._log_likelihood += other._log_likelihood
         self._classified += other._classified
         self._log_loss += other._log_loss
         self._confusion += other._confusion
+
+    def rescale_to_respondents(self) -> None:
+        """For sampling weights, which then have a mean of 1."""
+        scale = self._respondents / (self._rows or 1)
+        self._rows = self._respondents
+        self._impossible *= scale
+        self._log_likelihood *= scale
+        self._classified *= scale
+        self._log_loss *= scale
+        self._confusion *= scale
 
     def summary(self) -> dict[str, Any]:
         possible = self._rows - self._impossible

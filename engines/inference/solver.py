@@ -39,12 +39,15 @@ class Solver:
     def __init__(self, model: FactorGraph | Compiled, resources: Resources) -> None:
         self.parameters, self._cards, self._resources = model.parameters, model.cards, resources
         self._variables, self._only_extended = Variables(model.cards), FORCED.get().extended
-        self._only_circuit = isinstance(model, Compiled)
+        self._model, self._only_circuit = model, isinstance(model, Compiled)
         self._router = (
             CircuitOnly(CircuitBackend(model.circuit, len(model.cards), resources))
             if isinstance(model, Compiled)
             else Router(model, resources)
         )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Solver, (self._model, self._resources)  # another process makes its own plans
 
     @cached_property
     def circuit(self) -> Circuit:
@@ -159,10 +162,13 @@ class Solver:
         query, counts = Query("counts", range(len(codes) * every_table)), np.zeros(len(parameters))
         return self.answer(query, codes, weights, parameters, counts).log_p, counts
 
-    def impute(self, codes: Ints, wanted: Flags) -> Ints:
-        """Each possible row with the most probable joint state in the `wanted` variables' cells."""
+    def impute(self, codes: Ints, wanted: Flags) -> tuple[Ints, int]:
+        """Each possible row with the most probable joint state in the `wanted` variables' cells.
+
+        Also, for how many rows that took too much memory, so that the cells come from the MPE.
+        """
         batch = self.answer(Query("imputation", np.flatnonzero(wanted).tolist()), codes)
-        return np.where(wanted[:, None], batch.states, codes)
+        return np.where(wanted[:, None], batch.states, codes), batch.approximated
 
     def draw_missing(self, codes: Ints, seed: int) -> Ints:
         """Each possible row with a draw from its posterior in its empty cells."""

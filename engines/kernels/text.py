@@ -1,4 +1,4 @@
-"""Dictionary encoding of Arrow's text columns, with one dictionary for all of a table's chunks.
+"""Dictionary encoding of Arrow's text columns.
 
 For the short texts that states are, it is several times quicker than Arrow's own: a text of up to
 16 bytes is known by its length and by its first and last eight bytes, with no loop.
@@ -29,7 +29,7 @@ class TextDictionary:
     """Numbers texts as they first appear. Number 0 is the empty text, and also null."""
 
     contents: vector[cython.char]  # the texts, end to end, and eight bytes more
-    starts: vector[Index]
+    starts: vector[int64_t]
     slots: vector[Slot]  # a hash table with linear probing
     shift: Index
 
@@ -41,10 +41,25 @@ class TextDictionary:
     def __len__(self):
         return self.starts.size() - 1
 
-    def texts(self, first: Index) -> list:
-        """Those numbered from `first` on."""
+    def texts(self, numbers=None) -> list:
+        """Those with these numbers, or all."""
         data = self.contents.data()
-        return [data[self.starts[i] : self.starts[i + 1]].decode() for i in range(first, len(self))]
+        found = []
+        i: Index
+        for i in range(len(self)) if numbers is None else numbers:
+            found.append(data[self.starts[i] : self.starts[i + 1]].decode(errors="replace"))
+        return found
+
+    def buffers(self) -> tuple:
+        """The offsets and the content of all the texts, as an Arrow array of large strings has."""
+        offsets = cython.cast(p_char, self.starts.data())[: self.starts.size() * 8]
+        return offsets, self.contents.data()[: self.starts.back()]
+
+    def __reduce__(self):
+        return TextDictionary, (), self.buffers()
+
+    def __setstate__(self, buffers):
+        self.encode((None, *buffers), 0, len(buffers[0]) // 8 - 1, True)
 
     def encode(self, buffers, offset: Index, rows: Index, large: cython.bint):
         """The number of each cell of a string or large string array, from its buffers."""
@@ -53,7 +68,7 @@ class TextDictionary:
         ends: cython.const[cython.schar][::1] = offsets
         data: cython.const[cython.schar][::1] = content
         numbers = np.zeros(rows, np.int32)
-        if not rows or content is None or not content.size:
+        if not rows or content is None or not data.shape[0]:
             return numbers
         out: int32_t[::1] = numbers
         has_nulls: cython.bint = validity is not None

@@ -7,17 +7,25 @@ from typing import Any, NamedTuple
 
 from pgmio.core import events
 from pgmio.core.errors import OptionError
-from pgmio.data.dataset import Dataset
+from pgmio.data.dataset import Dataset, concatenate
 from pgmio.engines.inference import effective_size
-from pgmio.engines.learning.bn.learner import find_graph, learn_network
-from pgmio.engines.learning.bn.parameters import as_network, fit_tables
-from pgmio.engines.learning.evaluation import Judge, Verdict
-from pgmio.engines.learning.nb import tuned_mixture
-from pgmio.engines.learning.options import penalty_of
-from pgmio.engines.learning.pdg.learner import find_wiring, fitted, learn_decision_graph
-from pgmio.engines.learning.rows import merged
-from pgmio.engines.learning.splits import hold_out, joined
-from pgmio.engines.learning.task import Fit, Task
+from pgmio.engines.learning.base import Fit, Task
+from pgmio.engines.learning.decision_graph.learner import (
+    find_structure,
+    fit_distributions,
+    learn_decision_graph,
+)
+from pgmio.engines.learning.latent_class import tuning
+from pgmio.engines.learning.model_selection import (
+    HoldOutScorer,
+    HoldOutScores,
+    hold_out,
+    merge_cases,
+    tune,
+)
+from pgmio.engines.learning.network import find_graph, learn_network
+from pgmio.engines.learning.parameters.estimation import fit_network
+from pgmio.engines.learning.scores import effective_cases, penalty_of
 from pgmio.model import LANGUAGES, Model
 
 HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000
@@ -30,14 +38,14 @@ _PRESSING_VARIABLES = 2_000
 _WITHIN_REACH = 0.05  # of the leader's log-likelihood: from further back a language is not tuned on
 
 
-class Entrant(NamedTuple):
+class Candidate(NamedTuple):
     """A language's best model on the training rows. `options` make it again."""
 
     kind: str
     options: dict[str, Any]
     size: int
-    verdict: Verdict
-    mixtures: tuned_mixture.Tuned | None = None
+    scores: HoldOutScores
+    mixtures: tuning.Ensemble | None = None
     spent: int = 0  # of _PRESSING_VARIABLES, by all the trials that led here
 
 
@@ -46,97 +54,95 @@ def learn_best(data: Dataset, task: Task) -> Fit:
     task.require_size(int(data.cardinalities.sum()))
     if valid is None:
         share = min(HELD_OUT_SHARE, _MOST_HELD_OUT / data.total)
-        (train, valid), everything = hold_out(merged(data), share, task.generator()), data
+        (train, valid), everything = hold_out(merge_cases(data), share, task.generator()), data
     else:
-        train, everything = data, joined(data, valid)
-    judge = Judge(valid, task.options.target)
+        train, everything = data, concatenate([data, valid])
+    scorer = HoldOutScorer(valid, task.options.target)
     trial = replace(task, clock=task.clock.share(0.3), effort=_TRIAL_EFFORT)
     events.progress("Trying the three languages", 0)
-    entrants = list(trial.spread(_first_round, (train, judge), ["bn", "pdg"]))
+    candidates = trial.map(_first_round, ["bn", "pdg"], train, scorer)
     # Mixtures come last, since they cost the most and use every thread by themselves.
     events.progress("Trying the three languages", 1 / 3)
-    if train.cardinalities.sum() < task.options.budget:
+    if train.cardinalities.sum() < task.budget:
         trial = replace(trial, clock=task.clock.share(0.45))
-        entrants.insert(
-            0, _of_mixtures(tuned_mixture.best_size(train, judge, trial, _bar(entrants)))
-        )
-    bar = _bar(entrants)
+        ensemble = tuning.best_size(train, scorer, trial, _threshold(candidates))
+        candidates.insert(0, _of_mixtures(ensemble))
+    threshold = _threshold(candidates)
     trial = replace(trial, clock=task.clock.share(0.6))
-    entrants = [
-        _second_round(e, train, judge, trial) if e.verdict.mean >= bar else e for e in entrants
+    candidates = [
+        _second_round(other, train, scorer, trial) if other.scores.mean >= threshold else other
+        for other in candidates
     ]
-    entrants.sort(key=lambda entrant: -entrant.verdict.mean)
-    winner = min(
-        (e for e in entrants if not entrants[0].verdict.beats(e.verdict)), key=lambda e: e.size
-    )
+    candidates.sort(key=lambda candidate: -candidate.scores.mean)
+    tied = (other for other in candidates if not candidates[0].scores.beats(other.scores))
+    winner = min(tied, key=lambda candidate: candidate.size)
     if winner.mixtures is not None:
-        model: Model = tuned_mixture.refit(winner.mixtures, everything, task)
+        model: Model = tuning.refit(winner.mixtures, everything, task)
     else:
         learn = learn_network if winner.kind == "bn" else learn_decision_graph
         model = learn(everything, task.with_options(**winner.options)).model
     used = ("search", "estimate", "smoothing")
     report = {key: winner.options[key] for key in used if key in winner.options} | {
         "held_out_rows": round(valid.total),
-        "languages": [_entry(entrant, winner) for entrant in entrants],
-        "why": _why(winner, next(e for e in entrants if e is not winner), task),
+        "languages": [_entry(candidate, winner) for candidate in candidates],
+        "why": _why(winner, next(other for other in candidates if other is not winner), task),
     }
     return Fit(model, report)
 
 
-def _bar(entrants: list[Entrant]) -> float:
-    return max(entrant.verdict.mean for entrant in entrants) * (1 + _WITHIN_REACH)
+def _threshold(candidates: list[Candidate]) -> float:
+    return max(candidate.scores.mean for candidate in candidates) * (1 + _WITHIN_REACH)
 
 
-def _first_round(shared: tuple[Dataset, Judge], task: Task, kind: str) -> Entrant:
+def _first_round(kind: str, task: Task, train: Dataset, scorer: HoldOutScorer) -> Candidate:
     if kind == "bn" and task.resources.threads == 1:  # the graph may be waiting for this thread
         task = replace(task, clock=task.clock.share(0.7))
     with events.on_progress(None):
-        return _along_penalties(kind, *shared, task, None, 2 if kind == "pdg" else 99)
+        return _follow_penalty_path(kind, train, scorer, task, None, 2 if kind == "pdg" else 99)
 
 
-def _second_round(entrant: Entrant, train: Dataset, judge: Judge, task: Task) -> Entrant:
-    events.progress(f"Tuning the {LANGUAGES[entrant.kind]}")
-    if entrant.mixtures is not None:
-        return _of_mixtures(tuned_mixture.averaged(entrant.mixtures, train, judge, task))
+def _second_round(
+    candidate: Candidate, train: Dataset, scorer: HoldOutScorer, task: Task
+) -> Candidate:
+    events.progress(f"Tuning the {LANGUAGES[candidate.kind]}")
+    if candidate.mixtures is not None:
+        return _of_mixtures(tuning.averaged(candidate.mixtures, train, scorer, task))
     with events.on_progress(None):
-        if entrant.kind == "pdg":
-            return _along_penalties("pdg", train, judge, task, entrant, 99)
+        if candidate.kind == "pdg":
+            return _follow_penalty_path("pdg", train, scorer, task, candidate, 99)
         others = (
-            [{"score": "bdeu"}] * (entrant.spent < _PRESSING_VARIABLES)
+            [{"score": "bdeu"}] * (candidate.spent < _PRESSING_VARIABLES)
             if task.options.target is None
             else [{"search": "tan"}, {"search": "hgc"}]
         )
         for options in others:
             with suppress(OptionError):  # a classifier's arcs may not fit the budget
                 if not task.clock.is_up():
-                    entrant = _better(
-                        entrant,
-                        _tuned(
-                            "bn", {**entrant.options, "score": None, **options}, train, judge, task
-                        ),
-                    )
-    return entrant
+                    changed = {**candidate.options, "score": None, **options}
+                    rival = _fit_candidate("bn", changed, train, scorer, task)
+                    candidate = _better(candidate, rival)
+    return candidate
 
 
-def _of_mixtures(tuned: tuned_mixture.Tuned) -> Entrant:
+def _of_mixtures(tuned: tuning.Ensemble) -> Candidate:
     options = {
         "components": tuned.components,
         "averaged": len(tuned.mixtures),
         "smoothing": tuned.smoothing,
     }
-    return Entrant("nb", options, tuned.size, tuned.verdict, tuned)
+    return Candidate("nb", options, tuned.size, tuned.scores, tuned)
 
 
-def _better(old: Entrant | None, new: Entrant) -> Entrant:
-    return new if old is None or new.verdict.beats(old.verdict) else old
+def _better(old: Candidate | None, new: Candidate) -> Candidate:
+    return new if old is None or new.scores.beats(old.scores) else old
 
 
-def _along_penalties(
-    kind: str, train: Dataset, judge: Judge, task: Task, best: Entrant | None, steps: int
-) -> Entrant:
-    """Ever cheaper parameters, from BIC's price or from below `best`'s, until twice that fails."""
+def _follow_penalty_path(
+    kind: str, train: Dataset, scorer: HoldOutScorer, task: Task, best: Candidate | None, steps: int
+) -> Candidate:
+    """Lower the penalty, from BIC's or from below `best`'s, until two steps in a row fail."""
     penalty = (
-        penalty_of("bic", train.total) + 1e-3
+        penalty_of("bic", effective_cases(train)) + 1e-3
         if best is None
         else penalty_of(best.options["score"], 1) / _PENALTY_STEP
     )
@@ -147,10 +153,10 @@ def _along_penalties(
             "score": round(1 / (1 + penalty), 3),
             "smoothing": best.options["smoothing"] if best else 0.5,
         }
-        new = _tuned(kind, options, train, judge, task)
+        new = _fit_candidate(kind, options, train, scorer, task)
         best, penalty = _better(best, new), penalty / _PENALTY_STEP
         failures = 0 if best is new else failures + 1
-        if kind == "bn" and new.size > task.options.budget / 4:
+        if kind == "bn" and new.size > task.budget / 4:
             spent += variables
             if 3 * variables > _PRESSING_VARIABLES:  # few steps are left, so they are longer
                 penalty /= _PENALTY_STEP
@@ -161,59 +167,51 @@ def _along_penalties(
     return best._replace(spent=spent)
 
 
-def _tuned(kind: str, options: dict[str, Any], train: Dataset, judge: Judge, task: Task) -> Entrant:
+def _fit_candidate(
+    kind: str, options: dict[str, Any], train: Dataset, scorer: HoldOutScorer, task: Task
+) -> Candidate:
     """One structure, with the smoothing that suits it."""
     task = task.with_options(**options)
     if kind == "bn":
         graph = find_graph(train, task)
 
         def model_with(smoothing: float) -> Model:
-            tables = fit_tables(train, graph.parents, graph.order, smoothing, task)
-            return as_network(train.variables, graph.parents, tables, graph.order)
+            return fit_network(train, graph.parents, graph.order, smoothing, task)
     else:
-        wiring, counts = find_wiring(train, task)
+        structure, counts = find_structure(train, task)
 
         def model_with(smoothing: float) -> Model:
-            return fitted(train, wiring, counts, smoothing, task)
+            return fit_distributions(train, structure, counts, smoothing, task)[0]
 
-    at = _SMOOTHINGS.index(options["smoothing"])
-    model = model_with(_SMOOTHINGS[at])
-    verdict = judge.of_model(model, task.resources)
-    for step in (-1, 1):
-        start = at
-        while 0 <= at + step < len(_SMOOTHINGS) and not task.clock.is_up():
-            other = judge.of_model(model_with(_SMOOTHINGS[at + step]), task.resources)
-            if not other.beats(verdict):
-                break
-            at, verdict = at + step, other
-        if at != start:
-            break
     chosen = {key: value for key, value in options.items() if value is not None}
-    return Entrant(kind, chosen | {"smoothing": _SMOOTHINGS[at]}, effective_size(model), verdict)
+    model = model_with(start := options["smoothing"])
+    first = Candidate(kind, chosen, effective_size(model), scorer.of_model(model, task.resources))
+
+    def refit(best: Candidate, smoothing: float) -> Candidate:
+        scores = scorer.of_model(model_with(smoothing), task.resources)
+        return best._replace(options=chosen | {"smoothing": smoothing}, scores=scores)
+
+    return tune(_SMOOTHINGS, start, first, refit, task.clock)
 
 
-def _entry(entrant: Entrant, winner: Entrant) -> dict[str, Any]:
-    behind, error = winner.verdict.lead_over(entrant.verdict)
+def _entry(candidate: Candidate, winner: Candidate) -> dict[str, Any]:
+    behind, error = winner.scores.lead_over(candidate.scores)
     return {
-        "kind": entrant.kind,
-        "settings": entrant.options,
-        "effective_size": entrant.size,
-        "held_out": entrant.verdict.mean,
+        "kind": candidate.kind,
+        "settings": candidate.options,
+        "effective_size": candidate.size,
+        "held_out": candidate.scores.mean,
         "behind": behind,
         "behind_se": error if math.isfinite(error) else None,
     }
 
 
-def _why(winner: Entrant, rival: Entrant, task: Task) -> str:
-    lead, error = winner.verdict.lead_over(rival.verdict)
-    what = (
-        "the held-out rows"
-        if task.options.target is None
-        else f"the held-out {task.options.target}"
-    )
+def _why(winner: Candidate, rival: Candidate, task: Task) -> str:
+    lead, error = winner.scores.lead_over(rival.scores)
+    what = f"the held-out {task.options.target or 'rows'}"
     ours, theirs = LANGUAGES[winner.kind], LANGUAGES[rival.kind]
     figures = f"{lead:+.3f} a row in log-likelihood, standard error {error:.3f}"
-    if not winner.verdict.beats(rival.verdict):
+    if not winner.scores.beats(rival.scores):
         return f"The {ours} predicts {what} as well as the {theirs} ({figures}), and is no larger."
     clearly = "clearly" if lead > 2 * error else "a little"
     return f"The {ours} predicts {what} {clearly} better than the {theirs} ({figures})."

@@ -15,10 +15,29 @@ from pgmio.model.checks import DIFF_TOLERANCE
 def diff(
     first: Model | PathLike, second: Model | PathLike, *, tolerance: float = DIFF_TOLERANCE
 ) -> Difference:
-    """What the second model adds, removes and changes. Either may be a file in any format.
+    """Find what the second model adds, removes and changes.
 
-    Variables and states are matched by name, in any order. Probabilities that differ by at most
-    `tolerance` count as equal. Labels, descriptions, positions and counts are not compared.
+    Variables and states are matched by name, in any order. Labels, descriptions, positions and
+    counts are not compared.
+
+    Parameters
+    ----------
+    first, second : Model or path
+        A model, or a file in any format.
+    tolerance : float
+        Probabilities that differ by at most this count as equal.
+
+    Returns
+    -------
+    Difference
+        The changes, by kind.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> pgmio.diff(model, model.with_table("smoke", p=[0.2, 0.8])).same
+    False
     """
     if not (isinstance(tolerance, Real) and tolerance >= 0):
         raise OptionError(f"must be a number, at least 0, not {quote(tolerance)}", "--tolerance")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from pgmio.api.explain import explanation
 from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
 from pgmio.core.errors import ImpossibleEvidenceError, OptionError
-from pgmio.core.options import whole_number
+from pgmio.core.options import documents_options, whole_number
 from pgmio.core.text import amount, listing, quote
+from pgmio.data.options import ReadOptions
 from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.query import Evidence
 from pgmio.engines.inference.resources import Resources
@@ -22,6 +23,7 @@ from pgmio.engines.inference.solver import Solver
 from pgmio.model import Model
 from pgmio.model.bayes_net import default_target
 from pgmio.model.checks import is_list
+from pgmio.model.states import state_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -35,10 +37,23 @@ class Engine:
     """Answers questions about a model exactly. It plans lazily, and threads may share it.
 
     In evidence, a scalar is a state, a set is any of its states, a mapping is a likelihood for
-    each state, and None is unobserved. `do` sets a network's variables from outside.
+    each state, and None or an empty cell's spelling is unobserved.
 
-    A table is a path, a pandas, polars or Arrow table or a Dask DataFrame. Methods that take
-    one also take `scheduler` and the reading options of `learn`, such as `na` and `weights`.
+    Parameters
+    ----------
+    model : Model
+        Any kind of model.
+    threads : int, optional
+        By default, one for each core.
+    max_memory : float or str, optional
+        Work that needs more bytes, such as "2GB", is refused. By default, half of all.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+    >>> round(engine.probability({"lung": "yes"}, {"smoke": "yes"}), 3)
+    0.1
     """
 
     def __init__(
@@ -64,8 +79,30 @@ class Engine:
     def posterior(
         self, variables: str | Sequence[str], evidence: Given = None, *, do: Given = None
     ) -> Distribution:
-        """One variable's posterior, or the joint posterior of a list of them."""
-        single = isinstance(variables, str)
+        """Compute one variable's posterior, or the joint posterior of several.
+
+        Parameters
+        ----------
+        variables : str or list of str
+            The variables to ask about.
+        evidence : mapping, optional
+            What is observed; see `Engine`.
+        do : mapping, optional
+            Interventions: a network's variables, each set to a state from outside.
+
+        Returns
+        -------
+        Distribution
+            Probabilities by state, or for a list of variables by tuple of states.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> round(engine.posterior("lung", {"smoke": "no"})["yes"], 3)
+        0.01
+        """
+        single = type(variables) is str or not is_list(variables)
         places = [self._coder.place(variables)] if single else self._places(variables)
         coded, (v, variable, _) = self._coder.code(evidence, do), places[0]
         if single and coded.codes.item(v) < 0 and not self.model.discriminative:  # the usual case
@@ -89,7 +126,27 @@ class Engine:
         return Distribution([place[1] for place in places], p, log_evidence, not single)
 
     def marginals(self, evidence: Given = None, *, do: Given = None) -> Marginals:
-        """Every unobserved variable's posterior, in one pass."""
+        """Compute every unobserved variable's posterior, in one pass.
+
+        Parameters
+        ----------
+        evidence : mapping, optional
+            What is observed; see `Engine`.
+        do : mapping, optional
+            Interventions: a network's variables, each set to a state from outside.
+
+        Returns
+        -------
+        Marginals
+            A `Distribution` for each name.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> round(engine.marginals()["lung"]["yes"], 3)
+        0.055
+        """
         answer = self._marginals(self._coder.code(evidence, do), evidence, do)
         if self.model.discriminative:
             self._warn_unless_target(list(answer))
@@ -102,7 +159,29 @@ class Engine:
         return Marginals(self._coder.places, codes, p, log_evidence)
 
     def probability(self, event: Given, evidence: Given = None, *, do: Given = None) -> float:
-        """P(event | evidence). The event is written like evidence."""
+        """Compute P(event | evidence).
+
+        Parameters
+        ----------
+        event : mapping
+            Written like evidence.
+        evidence : mapping, optional
+            What is observed; see `Engine`.
+        do : mapping, optional
+            Interventions: a network's variables, each set to a state from outside.
+
+        Returns
+        -------
+        float
+            The probability.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> round(engine.probability({"smoke": "yes", "lung": "yes"}), 3)
+        0.05
+        """
         return math.exp(self._log_probability(event, evidence, do)[0])
 
     def _log_probability(self, event: Given, evidence: Given, do: Given) -> tuple[float, float]:
@@ -116,7 +195,27 @@ class Engine:
         return min(self._log_weight(both) - log_evidence, ceiling), log_evidence
 
     def mpe(self, evidence: Given = None, *, do: Given = None) -> Assignment:
-        """The most probable joint state of all the unobserved variables, latent ones included."""
+        """Find the most probable explanation: a joint state of all unobserved variables.
+
+        Parameters
+        ----------
+        evidence : mapping, optional
+            What is observed; see `Engine`.
+        do : mapping, optional
+            Interventions: a network's variables, each set to a state from outside.
+
+        Returns
+        -------
+        Assignment
+            The states, latent variables' too, and their probability.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> engine.mpe({"smoke": "no"}).states["lung"]
+        'no'
+        """
         codes = self._coder.code(evidence, do).codes.tolist()
         names = [name for name, code in zip(self.model.variables, codes, strict=True) if code < 0]
         return self._best([self._coder.places[name] for name in names], evidence, do)
@@ -124,7 +223,29 @@ class Engine:
     def map(
         self, variables: str | Sequence[str], evidence: Given = None, *, do: Given = None
     ) -> Assignment:
-        """The most probable joint state of these variables alone, with the others summed out."""
+        """Find the most probable joint state of some variables, with the others summed out.
+
+        Parameters
+        ----------
+        variables : str or list of str
+            The variables to ask about.
+        evidence : mapping, optional
+            What is observed; see `Engine`.
+        do : mapping, optional
+            Interventions: a network's variables, each set to a state from outside.
+
+        Returns
+        -------
+        Assignment
+            The states, and their probability.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> engine.map(["smoke"], {"lung": "yes"}).states
+        {'smoke': 'yes'}
+        """
         return self._best(self._places(variables), evidence, do)
 
     def _best(self, places: list[Any], evidence: Given, do: Given) -> Assignment:
@@ -141,7 +262,29 @@ class Engine:
     def explain(
         self, target: str | None = None, evidence: Given = None, *, do: Given = None
     ) -> Explanation:
-        """The unobserved variables, ranked by how much observing each would tell about `target`."""
+        """Rank the unobserved variables by their mutual information with a target.
+
+        Parameters
+        ----------
+        target : str, optional
+            By default, the model's target or latent class.
+        evidence : mapping, optional
+            What is observed; see `Engine`.
+        do : mapping, optional
+            Interventions: a network's variables, each set to a state from outside.
+
+        Returns
+        -------
+        Explanation
+            The target's posterior, and an `Influence` for each other variable.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> engine.explain("smoke").target
+        'smoke'
+        """
         name, coded = self._target(target), self._coder.code(evidence, do)
         before = self._marginals(coded, evidence, do)
         if name not in before:
@@ -155,30 +298,128 @@ class Engine:
 
         return explanation(name, before, given)
 
-    def log_prob(self, table: Any, *, scheduler: Any = None, **reading: Any) -> Floats:
-        """Each row's log-probability, with what it leaves open summed out; -inf if impossible."""
+    @documents_options
+    def log_prob(
+        self, table: Any, *, scheduler: Any = None, **reading: Unpack[ReadOptions]
+    ) -> Floats:
+        """Compute each row's log-probability, with its unobserved variables summed out.
+
+        A value that is no state is unobserved, so a row with such values can be more probable
+        than a sound one. A warning counts them.
+
+        Parameters
+        ----------
+        table : table
+            A path, an open file, an array, or a pandas, polars, Arrow or Dask table.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run on, or "local".
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Natural logs; -inf for an impossible row.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> engine.log_prob({"smoke": ["yes"]}).round(3)
+        array([-0.693])
+        """
         return self._batches.log_prob(table, reading, scheduler)
 
+    @documents_options
     def predict(
-        self, table: Any, target: str | None = None, *, scheduler: Any = None, **reading: Any
+        self,
+        table: Any,
+        target: str | None = None,
+        *,
+        scheduler: Any = None,
+        **reading: Unpack[ReadOptions],
     ) -> Floats:
-        """The target's posterior for each row, as rows x states. Its own column is ignored.
+        """Compute the target's posterior for each row. Its own column is ignored.
 
-        The default is the model's target or latent class. An impossible row is all zeros.
+        Parameters
+        ----------
+        table : table
+            A path, an open file, an array, or a pandas, polars, Arrow or Dask table.
+        target : str, optional
+            By default, the model's target or latent class.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run on, or "local".
+
+        Returns
+        -------
+        ndarray of shape (rows, states)
+            An impossible row is all zeros.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> engine.predict({"smoke": ["yes"]}, "lung").round(2)
+        array([[0.1, 0.9]])
         """
         return self._batches.predict(table, self._target(target), reading, scheduler)
 
-    def score(self, table: Any, *, scheduler: Any = None, **reading: Any) -> dict[str, Any]:
-        """How well the model fits the table: what `pgmio score --json` prints."""
+    @documents_options
+    def score(
+        self, table: Any, *, scheduler: Any = None, **reading: Unpack[ReadOptions]
+    ) -> dict[str, Any]:
+        """Measure how well the model fits a table.
+
+        Parameters
+        ----------
+        table : table
+            A path, an open file, an array, or a pandas, polars, Arrow or Dask table.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run on, or "local".
+
+        Returns
+        -------
+        dict
+            What `pgmio score --json` prints.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> round(engine.score({"smoke": ["yes", "no"]})["mean_log_likelihood"], 3)
+        -0.693
+        """
         return self._batches.score(table, reading, scheduler)
 
     def sample(
         self, n: int, evidence: Given = None, *, seed: int = 0, do: Given = None
     ) -> "pa.Table":
-        """`n` exact and independent draws, as an Arrow table with a column for each variable."""
+        """Draw independent rows from the exact posterior.
+
+        Parameters
+        ----------
+        n : int
+            How many rows.
+        evidence : mapping, optional
+            What is observed; see `Engine`.
+        seed : int, default 0
+            The same seed gives the same rows.
+        do : mapping, optional
+            Interventions: a network's variables, each set to a state from outside.
+
+        Returns
+        -------
+        pyarrow.Table
+            A categorical column for each variable.
+
+        Examples
+        --------
+        >>> import pgmio
+        >>> engine = pgmio.Engine(pgmio.load("samples/chest-clinic.json"))
+        >>> engine.sample(5, {"smoke": "yes"}).shape
+        (5, 8)
+        """
         import pyarrow as pa
 
-        from pgmio.data.encoding.encoder import decode
+        from pgmio.data.encoder import decode
 
         cells = whole_number(0)(n, "-n") * len(self.model.variables)
         self._resources.require(cells * 4, f"the sample has {amount(cells)} cells")
@@ -205,7 +446,7 @@ class Engine:
     def _places(self, variables: Any) -> list[Any]:
         names = list(variables) if is_list(variables) else [variables]
         places = [self._coder.place(name) for name in names]
-        if not names or len(set(names)) < len(names):
+        if not names or len({v for v, _, _ in places}) < len(names):
             raise OptionError(
                 f"name at least one variable, and each once, not {quote(names)}", "query"
             )
@@ -224,7 +465,9 @@ class Engine:
         )
 
     def _warn_unless_target(self, names: list[str]) -> None:
-        if self.model.discriminative and any(name != self.model.target for name in names):
+        if self.model.discriminative and any(
+            state_name(name) != self.model.target for name in names
+        ):
             message = (
                 f"this model's parameters were fitted to predict {quote(self.model.target)} alone, "
                 "so its answers about other variables can be far off"

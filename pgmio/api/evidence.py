@@ -7,31 +7,34 @@ from typing import Any
 
 import numpy as np
 
+from pgmio.core import events
 from pgmio.core.arrays import Floats
 from pgmio.core.errors import OptionError
 from pgmio.core.text import quote, unknown
 from pgmio.engines.inference.query import Evidence
 from pgmio.model import Model, Variable
 from pgmio.model.checks import is_list
+from pgmio.model.states import UNOBSERVED, state_name
+from pgmio.model.variable import index_of
 
-Given = Mapping[str, Any] | None
+Given = Mapping[Any, Any] | None
 
 
 class EvidenceCoder:
     def __init__(self, model: Model) -> None:
-        self._kind = model.kind
+        self._kind, self._target = model.kind, model.target
         self.places: dict[str, tuple[int, Variable, int]] = {}  # number, variable, first state
         self._states: dict[str, tuple[int, dict[str, int]]] = {}
         first = 0
         for v, (name, variable) in enumerate(model.variables.items()):
             self.places[name] = v, variable, first
-            self._states[name] = v, {state: i for i, state in enumerate(variable.states)}
+            self._states[name] = v, index_of(variable).by_name
             first += len(variable.states)
         self._no_codes = np.full(len(self.places), -1, np.int32)
 
     def place(self, name: object) -> tuple[int, Variable, int]:
-        if isinstance(name, str) and name in self.places:
-            return self.places[name]
+        if (text := name if type(name) is str else state_name(name)) in self.places:
+            return self.places[text]
         raise unknown("variable", name, self.places)
 
     def code(self, evidence: Given, do: Given = None) -> Evidence:
@@ -57,7 +60,7 @@ class EvidenceCoder:
         log_scale = coded.log_scale
         for name, value in _items(more):
             v, variable, _ = self.place(name)
-            weights = state_weights(variable, value)
+            weights = state_weights(variable, value, self._target not in (None, variable.name))
             if weights is None:
                 continue
             if codes[v] >= 0:
@@ -87,7 +90,7 @@ class EvidenceCoder:
         return found
 
 
-def state_weights(variable: Variable, value: Any) -> Floats | None:
+def state_weights(variable: Variable, value: Any, nearest: bool = False) -> Floats | None:
     """The weight that one piece of evidence gives to each state, or None if it says nothing."""
     weights, where = np.zeros(len(variable.states)), f"evidence on {quote(variable.name)}"
     if value is None:
@@ -105,18 +108,16 @@ def state_weights(variable: Variable, value: Any) -> Floats | None:
             "a list is ambiguous: give a set of states, or a mapping from states to likelihoods"
         )
         raise OptionError(message, where)
-    elif _is_empty_cell(value):
-        return state_weights(variable, variable.missing)
     else:
-        weights[variable.index(value)] = 1
+        state, is_loose = index_of(variable).state_of(value, nearest=nearest)
+        if state == UNOBSERVED:
+            return None
+        weights[state if state >= 0 else variable.index(value)] = 1  # which names the fault
+        if is_loose:
+            events.warn(
+                "loose-state", where, f"read {quote(value)} as {quote(variable.states[state])}"
+            )
     return weights
-
-
-def _is_empty_cell(value: object) -> bool:
-    """NaN of any width, or one of pandas' marks, known by name so that pandas is not imported."""
-    if isinstance(value, float | np.floating):
-        return math.isnan(value)
-    return type(value).__name__ in ("NAType", "NaTType")
 
 
 def _items(evidence: Any) -> Any:

@@ -5,22 +5,21 @@ import gzip
 import os
 import stat
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedReader
+from io import BytesIO
 from pathlib import Path
 from typing import IO, cast
 
-from pgmio.core import limits
+from pgmio.core import events, limits
 from pgmio.core.errors import FileError, OptionError
 from pgmio.core.text import quote, suggestion
+from pgmio.data.readers import unpacking
 
 PathLike = str | os.PathLike[str]
 
 PIPE = "-"
-GZIP_MAGIC = b"\x1f\x8b"
-_BLOCK = 1 << 22
+READ_IN_FOLDERS = (".csv", ".tsv", ".tab", ".parquet", ".pq")
 
 
 def place_of(path: PathLike) -> str:
@@ -45,8 +44,6 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
         else:
             with open(os.path.expanduser(path), "rb") as stream:
                 yield stream
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise FileError(f"the gzip data is damaged or cut short ({error})", place) from None
     except FileNotFoundError:
         raise FileError(_no_such_file(Path(path)), place) from None
     except OSError as error:
@@ -55,14 +52,13 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
 
 def read_model_bytes(path: PathLike) -> bytes:
     """A whole model file, unpacked if its content is gzip, and refused past the size limit."""
-    with reading(path) as stream:
-        if cast(BufferedReader, stream).peek(2).startswith(GZIP_MAGIC):
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+    with reading(path) as stream, events.about(place_of(path)):
+        stored = stream if stream.seekable() else BytesIO(stream.read(limits.MODEL_BYTES.value + 1))
         blocks, size = [], 0
-        while block := stream.read(_BLOCK):
+        for block in unpacking.blocks(stored, may_swell=True):
             blocks.append(block)
             size += len(block)
-            limits.MODEL_BYTES.check(size, place_of(path))
+            limits.MODEL_BYTES.check(size, "")
         return b"".join(blocks)
 
 
@@ -70,11 +66,11 @@ def read_model_bytes(path: PathLike) -> bytes:
 def writing(path: PathLike) -> Iterator[IO[bytes]]:
     """A stream whose bytes replace the file only if the block ends well. ".gz" packs them."""
     place = place_of(path)
-    if os.fspath(path) == PIPE:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
     try:
+        if os.fspath(path) == PIPE:
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+            return
         with _replacing(Path(path).expanduser()) as stream:
             if place.lower().endswith(".gz"):
                 # No name and no time in the header, so that the same content gives the same bytes.
@@ -83,6 +79,9 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
             else:
                 yield stream
     except OSError as error:
+        if os.fspath(path) == PIPE and isinstance(error, BrokenPipeError):
+            raise  # the reader has seen enough
+        place = "standard output" if os.fspath(path) == PIPE else place
         raise FileError(f"cannot be written: {_cause(error)}", place) from None
 
 

@@ -10,9 +10,24 @@ from pgmio.model import BayesNet, DecisionGraph, LatentClass, Model
 
 
 def info(model: Model | PathLike) -> dict[str, Any]:
-    """The sizes of a model, or of the model in a file: what `pgmio info --json` prints.
+    """Measure a model's sizes.
 
-    `effective_size` is what inference costs. For a network it is the cells of its junction tree.
+    Parameters
+    ----------
+    model : Model or path
+        The model, or its file.
+
+    Returns
+    -------
+    dict
+        What `pgmio info --json` prints. `effective_size` is what inference costs: for a
+        network, the cells of its junction tree.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> pgmio.info("samples/chest-clinic.json")["arcs"]
+    8
     """
     if not isinstance(model, Model):
         model = load(model)

@@ -1,67 +1,90 @@
 """`learn`: from a table to a model that records how it was made."""
 
-from collections.abc import Callable, Mapping
+import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
-from pgmio.api.cluster import cluster_for
+import numpy as np
+
 from pgmio.api.files import PathLike
-from pgmio.api.keywords import as_options
 from pgmio.api.models import load
 from pgmio.api.structure import structure_from
 from pgmio.api.tables import open_table
-from pgmio.api.training import coded_like, prepare_for_structure
+from pgmio.api.training import encode_like, fit_for_structure
 from pgmio.core import VERSION, events
-from pgmio.core.errors import OptionError
-from pgmio.core.options import flag
-from pgmio.core.text import listing, quote
-from pgmio.data.dataset import Dataset
-from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.data.preparing.prepare import Prepared, prepare
-from pgmio.data.source import TableSource
+from pgmio.core.errors import OptionError, TooLargeError
+from pgmio.core.machine import ResourceOptions
+from pgmio.core.options import Options, documents_options, flag, split_options
+from pgmio.core.text import byte_size, listing, quote
+from pgmio.data.dataset import Dataset, code_type, concatenate
+from pgmio.data.fitting.counting import rows_that_fit
+from pgmio.data.fitting.table import FittedTable, fit_table
+from pgmio.data.options import MEANING_OPTIONS, ColumnOptions, ReadOptions, as_json
+from pgmio.data.readers.source import TableSource
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.learners import fit_report, learner_for
-from pgmio.engines.learning.options import LearnOptions
-from pgmio.engines.learning.task import Clock, Task
+from pgmio.engines.learning.base import Clock, Fit, Task
+from pgmio.engines.learning.model_selection import cross_validate
+from pgmio.engines.learning.network import with_defaults
+from pgmio.engines.learning.registry import LearnOptions, check_options, fit_report, learner_for
+from pgmio.engines.learning.structure.bootstrap import bootstrap
 from pgmio.model import BayesNet, Model
+from pgmio.parallel import ClusterOptions, Executor, executor_for
 
-if TYPE_CHECKING:
-    from pgmio.api.cluster.connection import Cluster
-
-BRINGS_MEANING = ("na", "usual_na", "weights", "fold_case")  # the rest only say how it was saved
+_LEAST_SAMPLE = 100
 
 
+class LearnKeywords(
+    LearnOptions, ReadOptions, ColumnOptions, ResourceOptions, ClusterOptions, total=False
+):
+    """Every option of `learn`."""
+
+
+@documents_options
 def learn(
     table: Any,
     *,
-    kind: str | None = None,
-    target: str | None = None,
     structure: Any = None,
     update: Model | PathLike | None = None,
     valid: Any = None,
-    seed: int = 0,
-    threads: int | None = None,
-    max_memory: float | str | None = None,
-    scheduler: Any = None,
     strict: bool = False,
-    **options: Any,
+    **options: Unpack[LearnKeywords],
 ) -> Model:
-    """A model of `table`: a path, a pandas, polars or Arrow table, or a Dask DataFrame.
+    """Learn a model's structure and parameters from a table.
 
-    kind: "bn" (the default), "nb", "pdg", or "auto" for the best of them on held-out rows.
-    target: the class, to learn a classifier.
-    structure: a graph to keep: a model, a file, (parent, child) pairs, or each name's parents.
-    update: a model to refine with these rows. valid: a table of held-out rows.
-    scheduler: a Dask scheduler's address, a Dask client, or "local".
-    options: those of `pgmio learn`, with underscores, such as `max_size=10_000` or `drop=["id"]`.
+    Parameters
+    ----------
+    table : path, open file, array or data frame
+        A pandas, polars or Arrow table, a Dask DataFrame, or a file that holds a table.
+    structure : model, path, (parent, child) pairs or mapping, optional
+        A graph to keep. A mapping gives each variable's parents.
+    update : model or path, optional
+        A model whose parameters these rows refine.
+    valid : table, optional
+        Held-out rows, by which `kind="auto"` or `kind="nb"` chooses.
+    strict : bool
+        Whether a warning is an error.
 
-    What the learner found is in the model's `provenance["report"]`.
+    Returns
+    -------
+    Model
+        What the learner found is in its `provenance["report"]`.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> table = {"rain": ["yes", "no"] * 50, "grass": ["wet", "dry"] * 50}
+    >>> model = pgmio.learn(table, tiers=[["rain"], ["grass"]])
+    >>> list(model.parents("grass"))
+    ['rain']
     """
-    given = {"structure": structure, "update": update, "valid": valid}
-    keywords = {"kind": kind, "target": target, "seed": seed, **options}
+    given, keywords = (
+        {"structure": structure, "update": update, "valid": valid},
+        dict[str, Any](options),
+    )
+    machine = [keywords.pop(name, None) for name in ("threads", "max_memory", "scheduler")]
     with events.strictly(strict):
-        return learn_with_notes(table, given, keywords, threads, max_memory, scheduler)[0]
+        return learn_with_notes(table, given, keywords, *machine)[0]
 
 
 def learn_with_notes(
@@ -74,64 +97,63 @@ def learn_with_notes(
 ) -> tuple[Model, dict[str, Any]]:
     """The model, and how the table's file was written. `given` has structure, update and valid."""
     resources = Resources.of(threads, max_memory)
-    options, read, columns = as_options(keywords, LearnOptions, ReadOptions, ColumnOptions)
-    task = Task(
-        options,
-        resources,
-        Clock(options.time_limit),
-        previous=_previous(given["update"], options, columns),
-    )
-    kind = options.kind or (task.previous.kind if task.previous else "bn")
-    options.check_together(kind, given)
-    source = open_table(table, read, resources.threads)
-    with cluster_for(scheduler, table, resources.threads) as cluster:
+    options, read, columns = split_options(keywords, LearnOptions, ReadOptions, ColumnOptions)
+    clock, previous = Clock(options.time_limit), _model_to_update(given["update"], options, columns)
+    kind = options.kind or (previous.kind if previous else "bn")
+    check_options(options, kind, given)
+    source = open_table(table, read)
+    with executor_for(scheduler, table, resources.threads) as executor:
+        task, here = (
+            Task(options, resources, executor, clock, previous=previous),
+            Executor(resources.threads),
+        )
         # Each fold is binned afresh from the columns as they came, so folds need them all here.
-        holder = None if options.folds else cluster
-        prepared, task = _prepared(source, columns, given["structure"], task, holder)
-        data, notes = prepared.dataset, prepared.notes
+        fitted, task = _fit_variables(
+            source, columns, given["structure"], task, here if options.folds else executor
+        )
         if given["valid"] is not None:
-            task = replace(task, valid=coded_like(given["valid"], data, source, resources.threads))
-        if cluster is None:
-            digest, sample = data.digest(), dict[str, int]()
-        else:
-            from pgmio.api.cluster.learning import placed
-
-            data, task, digest, sample, facts = placed(cluster, data, kind, task)
+            task = replace(task, valid=encode_like(given["valid"], fitted.variables, source, here))
+        data, notes = _training_rows(fitted, kind, task), fitted.notes
+        if executor.workers:
+            partitions = len(fitted.partitions.parts) if fitted.partitions.executor.workers else 0
+            facts = {"workers": executor.workers, "partitions": partitions, "rows_here": len(data)}
             notes = notes | {"cluster": facts}
-        model, report = _learned(data, prepared, kind, task)
-    meaning = {name: value for name, value in read.given().items() if name in BRINGS_MEANING}
-    used = {**options.given(), "kind": kind, **columns.given(), **meaning}
+        digest = _digest(data)
+        model, report = _run_learner(data, fitted, kind, task)
+    used = options.given() | {"kind": kind} | table_options_used(read, columns)
     used.update({name: True for name, value in given.items() if value is not None})
     used.pop("seed", None)
     provenance = {
         "pgmio": VERSION,
-        "data": {"sha256": digest, **prepared.summary},
+        "data": {"sha256": digest, **fitted.summary},
         "options": dict(sorted(used.items())),
         "seed": options.seed,
-        "report": report | sample,
+        "report": report,
     }
     return model.replace(target=task.options.target or model.target, provenance=provenance), notes
 
 
-def _learned(
-    data: Dataset, prepared: Prepared, kind: str, task: Task
-) -> tuple[Model, dict[str, Any]]:
-    options, learner, report = task.options, learner_for(kind, task), {}
-    if options.folds:
-        from pgmio.engines.learning.cross_validation import cross_validate
+def table_options_used(read: Options, columns: Options) -> dict[str, Any]:
+    """The given options that shape a model, and not those that only say how a file was saved."""
+    meaning = {name: value for name, value in as_json(read).items() if name in MEANING_OPTIONS}
+    return as_json(columns) | meaning
 
-        brief = replace(task, clock=task.clock.share(options.folds / (options.folds + 1)))
-        report["cross_validation"] = cross_validate(data, prepared.fold, learner, brief)
+
+def _run_learner(data: Dataset, fitted: FittedTable, kind: str, task: Task) -> Fit:
+    options, learner, report = task.options, learner_for(kind, task), dict[str, Any]()
+    if options.folds:
+        trial = replace(task, clock=task.clock.share(options.folds / (options.folds + 1)))
+        report["cross_validation"] = cross_validate(data, fitted.fold, learner, trial)
     fit = learner(data, replace(task, clock=task.clock.share(0.3)) if options.bootstrap else task)
     if options.bootstrap:
-        from pgmio.engines.learning.bn.bootstrap import bootstrap
-
         report["bootstrap"] = bootstrap(data, fit.model, task)
-    return fit.model, fit_report(fit, data, task) | report
+    if 0 < len(data) < data.partitions.rows:
+        report["sample_rows"] = len(data)
+    return Fit(fit.model, fit_report(fit, data, task) | report)
 
 
-def _previous(
-    update: Model | PathLike | None, options: LearnOptions, columns: ColumnOptions
+def _model_to_update(
+    update: Model | PathLike | None, options: Options, columns: Options
 ) -> BayesNet | None:
     if update is None:
         return None
@@ -148,43 +170,67 @@ def _previous(
     return model
 
 
-def _prepared(
-    source: TableSource,
-    columns: ColumnOptions,
-    structure: Any,
-    task: Task,
-    cluster: "Cluster | None",
-) -> tuple[Prepared, Task]:
-    read: Callable[..., Prepared] = prepare
-    if cluster is not None:
-        from pgmio.api.cluster.rows import prepare_on
-
-        read = partial(prepare_on, cluster)
-    prepare_with = partial(
-        read, source, target=task.options.target, max_memory=task.resources.memory
-    )
+def _fit_variables(
+    source: TableSource, columns: Options, structure: Any, task: Task, executor: Executor
+) -> tuple[FittedTable, Task]:
+    """The encoded table, and the task with the table's own names for its target and structure."""
+    memory, target = task.resources.memory, task.options.target
     if task.previous is not None:
         known = list(task.previous.variables.values())
-        prepared = prepare_with(columns, known=known, only=())
-        prepared = replace(prepared, dataset=prepared.dataset.select(list(task.previous.variables)))
+        fitted = fit_table(source, columns, executor, memory, target=target, known=known, only=())
     elif structure is not None:
-        prepared, parents = prepare_for_structure(
-            prepare_with, source, columns, structure_from(structure), cluster
-        )
-        names = {variable.name for variable in prepared.dataset.variables}
-        if absent := [name for name in parents if name not in names]:
-            raise OptionError(
-                f"names {listing(absent)}, which the table's options leave out", "--structure"
-            )
-        target = prepared.target
-        if (
-            target
-            and not parents.get(target)
-            and not any(target in own for own in parents.values())
-        ):
-            message = f"gives {quote(target)} no arc, so every row gets the same prediction"
-            events.warn("no-features", "--structure", message)
+        graph = structure_from(structure)
+        fitted, parents = fit_for_structure(source, columns, executor, memory, graph, target)
+        _check_structure(parents, fitted)
         task = replace(task, structure=parents)
     else:
-        prepared = prepare_with(columns)
-    return prepared, task.with_options(target=prepared.target)
+        fitted = fit_table(source, columns, executor, memory, target=target)
+    return fitted, task.with_options(target=fitted.target)
+
+
+def _check_structure(parents: Mapping[str, tuple[str, ...]], fitted: FittedTable) -> None:
+    names, target = {variable.name for variable in fitted.variables}, fitted.target
+    if absent := [name for name in parents if name not in names]:
+        message = f"names {listing(absent)}, which the table's options leave out"
+        raise OptionError(message, "--structure")
+    if target and not parents.get(target) and not any(target in p for p in parents.values()):
+        message = f"gives {quote(target)} no arc, so every row gets the same prediction"
+        events.warn("no-features", "--structure", message)
+
+
+def _training_rows(fitted: FittedTable, kind: str, task: Task) -> Dataset:
+    """The rows for this process. Of those on workers, it gets what the learner needs and fits."""
+    partitions, variables, memory = fitted.partitions, fitted.variables, task.resources.memory
+    if not partitions.executor.workers:
+        return fitted.dataset
+    discriminative = kind == "bn" and with_defaults(task).options.estimate != "fe"
+    if task.previous is not None or (
+        kind == "bn" and task.structure is not None and not discriminative
+    ):
+        no_codes = np.empty((len(variables), 0), code_type(variables))  # sums over partitions do
+        return Dataset(variables, no_codes, np.empty(0), fitted.design_effect).sample_of(partitions)
+    room = rows_that_fit(len(variables), memory)
+    if room < min(_LEAST_SAMPLE, partitions.rows):
+        raise TooLargeError(f"{byte_size(memory)} is too little even for a sample", "--max-memory")
+    share = 1.0 if partitions.rows <= room else 0.9 * room / partitions.rows
+    events.progress("Fetching rows for the search")
+    data = concatenate(list(partitions.collect(share, task.options.seed)))
+    if len(data) < partitions.rows:
+        # DFE and ELR go through the rows in one order, and `auto` adds its held-out rows to them.
+        fits_sample = discriminative or (kind == "auto" and task.valid is not None)
+        message = (
+            f"the codes of {partitions.rows:,} rows do not fit in {byte_size(memory)}, so the "
+            f"search ran on a sample of {len(data):,}; the parameters are fitted to "
+        )
+        rows = "that sample too" if fits_sample else "all the rows"
+        events.warn("sampled", "--max-memory", message + rows)
+    return data.sample_of(partitions)
+
+
+def _digest(data: Dataset) -> str:
+    """If not all rows are here, it depends on where the table is divided."""
+    partitions = data.partitions
+    if len(data) == partitions.rows:
+        return data.digest()
+    digests = partitions.executor.map(Dataset.digest, partitions.parts)
+    return hashlib.sha256("".join(digests).encode()).hexdigest()

@@ -19,9 +19,28 @@ _ONLY_LOSSES = ("expanded", "left-behind")
 
 
 def load(path: PathLike, *, format: str | None = None) -> Model:
-    """The model in a file of any format that pgmio reads, gzipped or not. "-" is standard input.
+    """Read a model from a file of any format that pgmio reads, gzipped or not.
 
-    The content decides the format, unless `format` names one, such as "bif".
+    Whatever is repaired or guessed on the way gives a warning.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file; "-" is standard input.
+    format : str, optional
+        The format's name, if the content or the suffix should not decide.
+
+    Returns
+    -------
+    Model
+        A `BayesNet`, `LatentClass` or `DecisionGraph`.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> len(model.variables)
+    8
     """
     return _warning(*_read(path, format))
 
@@ -39,11 +58,32 @@ def save(
     strict: bool = False,
     targets: Sequence[str] = (),
 ) -> list[Notice]:
-    """Write `model` in the format that the suffix or `format` names, and return the losses.
+    """Write a model to a file. The bytes are read back and compared first.
 
-    The bytes are read back and compared first. The losses say what was renamed, expanded or
-    dropped. With `strict`, any loss is an error, and nothing is written.
-    `targets` are the variables whose posteriors an ONNX file gives.
+    Parameters
+    ----------
+    model : Model
+        Any kind of model.
+    path : str or path-like
+        Its suffix names the format; ".gz" packs it.
+    format : str, optional
+        The format's name, if the content or the suffix should not decide.
+    strict : bool, default False
+        Make any loss an error, and write nothing.
+    targets : list of str, optional
+        The variables whose posteriors an ONNX file gives.
+
+    Returns
+    -------
+    list of Notice
+        The losses: what was renamed, expanded or dropped.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> pgmio.save(model, "clinic.xml")
+    []
     """
     if not isinstance(model, Model):
         raise OptionError(f"expected a model and then a path, not {quote(model)} first")
@@ -79,10 +119,33 @@ def convert(
     strict: bool = False,
     targets: Sequence[str] = (),
 ) -> list[Notice] | Model:
-    """Save a model, or the model in a file, as `out`. Returns the losses of every step.
+    """Convert a model to another format, or to another kind of model.
 
-    `kind`, "bn" or "pdg", changes the model's language and keeps its distribution.
-    Without `out`, nothing is written: the model is returned, with warnings as from `load`.
+    Parameters
+    ----------
+    source : Model or path
+        The model, or its file.
+    out : str or path-like, optional
+        The file to write. Without it the model is returned, with warnings as from `load`.
+    kind : {"bn", "pdg"}, optional
+        Changes the kind of model, and keeps its distribution.
+    from_format, to_format : str, optional
+        The formats' names, if the content and the suffix should not decide.
+    strict : bool, default False
+        Make any loss an error, and write nothing.
+    targets : list of str, optional
+        The variables whose posteriors an ONNX file gives.
+
+    Returns
+    -------
+    list of Notice, or Model
+        The losses of every step; or without `out`, the model.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> pgmio.convert("samples/chest-clinic.json", kind="pdg").kind
+    'pdg'
     """
     from pgmio.converters.model_conversion import as_kind
 
@@ -101,9 +164,25 @@ def convert(
 
 
 def from_dict(document: Mapping[str, Any]) -> Model:
-    """The model that a document describes. A `ModelError` lists all its faults.
+    """Build the model that a document describes. A `ModelError` lists all its faults.
 
-    Any mapping may stand for an object, a tuple or an array for a list, and numpy's scalars too.
+    Parameters
+    ----------
+    document : mapping
+        Any mapping may stand for an object, a tuple or an array for a list, and numpy's
+        scalars for numbers.
+
+    Returns
+    -------
+    Model
+        A model of the document's kind.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> model = pgmio.load("samples/chest-clinic.json")
+    >>> pgmio.from_dict(model.to_dict()) == model
+    True
     """
     from pgmio.schemas.document import from_dict
 
@@ -115,9 +194,25 @@ def from_dict(document: Mapping[str, Any]) -> Model:
 def validate(
     source: Model | PathLike | Mapping[str, Any], *, format: str | None = None
 ) -> list[Notice]:
-    """The faults of a file or a document: none if it is valid. An unreadable file is an error.
+    """List the faults of a file or a document. An unreadable file is an error.
 
-    A model has none, as its constructor has checked it.
+    Parameters
+    ----------
+    source : path, mapping or Model
+        A model has no faults, as its constructor has checked it.
+    format : str, optional
+        The format's name, if the content or the suffix should not decide.
+
+    Returns
+    -------
+    list of Notice
+        Empty if it is valid.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> pgmio.validate("samples/chest-clinic.json")
+    []
     """
     place = files.place_of(source) if isinstance(source, str | os.PathLike) else ""
     try:

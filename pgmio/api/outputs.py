@@ -1,11 +1,11 @@
 """The tables that the command line writes: predictions beside their rows, and samples."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pgmio.api.batches import Batches, warn_of_impossible
 from pgmio.api.engine import Engine
@@ -14,17 +14,15 @@ from pgmio.api.files import PathLike
 from pgmio.api.tables import table_writer
 from pgmio.core import events
 from pgmio.core.arrays import Floats, Ints
-from pgmio.core.text import listing
-from pgmio.data.arrays import as_text, distinct
-from pgmio.data.dataset import UNOBSERVED, Dataset
-from pgmio.data.encoding.encoder import decode
-from pgmio.data.encoding.matching import StateFinder, blanks_by_column, match_names
-from pgmio.data.options import ReadOptions
-from pgmio.data.partitions import Lazy
-from pgmio.data.source import HEADING, decimal_of, mark_of, marked
-from pgmio.data.writers import TextWriter, as_lines
+from pgmio.core.text import listing, plural
+from pgmio.data import arrays
+from pgmio.data.encoder import Encoded, Encoder, decode
+from pgmio.data.readers.source import HEADING, decimal_of, mark_of, with_mark
+from pgmio.data.writers import as_lines
+from pgmio.engines.inference.solver import Solver
 from pgmio.model import Variable
 from pgmio.model.bayes_net import default_target
+from pgmio.model.states import UNOBSERVED
 
 
 def write_sample(
@@ -44,41 +42,48 @@ def write_predictions(
     fill: bool,
     reading: Mapping[str, Any],
     scheduler: Any = None,
+    unseen_cells: bool = False,
 ) -> dict[str, Any]:
     """The table's columns, then each target's prediction and posterior, then `log_prob`."""
     batches, model = engine._batches, engine.model
-    default = default_target(model)
-    variables = [
-        model.variables[name] for name in dict.fromkeys(targets or filter(None, [default]))
-    ]
+    names = dict.fromkeys(targets or filter(None, [default_target(model)]))
+    variables = [model.variables[name] for name in names]
     predicted = {variable.name: np.zeros(len(variable.states), np.int64) for variable in variables}
-    rows = impossible = first_impossible = filled = 0
-    with batches.open(table, reading, scheduler) as chunks, table_writer(out) as writer:
-        source = chunks.source
-        filler = Lazy(_Filler, batches, source.read, source.names) if fill else None
-        separator = writer.separator if chunks.cluster and isinstance(writer, TextWriter) else None
-        for part in chunks.reported(_predicted, _Job(batches, variables, filler, separator)):
-            if part.renamed and not rows:
+    counts, first_impossible = Counter[str](), 0
+    with batches.open(table, reading, scheduler) as scan, table_writer(out) as writer:
+        place = scan.source.place
+        job = _Job(
+            batches, variables, scan.encoder if fill else None, unseen_cells, writer.separator
+        )
+        for part in scan.run(_predict, job):
+            if part.renamed and not counts["rows"]:
                 message = f'has {listing(part.renamed)} already, now marked "(input)"'
-                events.warn("renamed-column", source.place, message)
+                events.warn("renamed-column", place, message)
             writer.write(part.output)
-            for total, own in zip(predicted.values(), part.predicted, strict=True):
-                total += own
-            if not impossible:
-                first_impossible = rows + part.first_impossible
-            impossible += part.impossible
-            rows, filled = rows + part.rows, filled + part.filled
-        if impossible:
-            warn_of_impossible(source, impossible, first_impossible, "their results are left empty")
-    counts = {
-        v.name: dict(zip(v.states, predicted[v.name].tolist(), strict=True)) for v in variables
-    }
+            for total, more in zip(predicted.values(), part.predicted, strict=True):
+                total += more
+            if not counts["impossible"]:
+                first_impossible = counts["rows"] + part.first_impossible
+            counts.update(part.counts)
+        if counts["impossible"]:
+            warn_of_impossible(
+                place, counts["impossible"], first_impossible, "their results are left empty"
+            )
+        if counts["approximated"]:
+            message = (
+                f"for {plural(counts['approximated'], 'row')}, summing out the variables with no "
+                "column needs too much memory, so the cells come from the most probable state of "
+                "all variables; raise --max-memory for the exact answer"
+            )
+            events.warn("approximate-fill", place, message)
     return {
-        "rows": rows,
-        "impossible_rows": impossible,
-        "unseen_cells": chunks.encoder.unseen_cells,
-        "predicted": counts,
-        **({"filled_cells": filled} if fill else {}),
+        "rows": counts["rows"],
+        "impossible_rows": counts["impossible"],
+        "unseen_cells": scan.unseen_cells,
+        "predicted": {
+            v.name: dict(zip(v.states, predicted[v.name].tolist(), strict=True)) for v in variables
+        },
+        **({"filled_cells": counts["filled"]} if fill else {}),
     }
 
 
@@ -87,97 +92,98 @@ class _Job(NamedTuple):
 
     batches: Batches
     variables: list[Variable]
-    filler: "Lazy[_Filler] | None"
+    filling: Encoder | None
+    unseen_cells: bool
     separator: str | None
 
 
-class _Predicted(NamedTuple):
-    """One chunk's output and its counts. `predicted` has each target's rows by state."""
+class _Predictions(NamedTuple):
+    """One partition's output and its counts. `predicted` has each target's rows by state."""
 
     output: Any
-    rows: int
+    counts: dict[str, int]
     predicted: list[Ints]
-    impossible: int
     first_impossible: int
-    filled: int
     renamed: list[str]
 
 
-def _predicted(job: _Job, chunk: pa.RecordBatch, coded: Dataset) -> _Predicted:
-    solver, columns, counts = job.batches.solver, {}, []
+def _predict(encoded: Encoded, job: _Job) -> _Predictions:
+    solver, table, codes, columns, predicted = (
+        job.batches.solver,
+        encoded.table,
+        encoded.data.codes,
+        {},
+        [],
+    )
     for variable in job.variables:
-        posteriors = solver.predict(coded.codes, job.batches.position(variable.name))
+        posteriors = solver.predict(codes, job.batches.position(variable.name))
         best = np.where(posteriors.any(axis=1), posteriors.argmax(axis=1), UNOBSERVED)
         columns.update(_target_columns(variable, best, posteriors))
-        counts.append(np.bincount(best[best >= 0], minlength=len(variable.states)))
-    log_p = solver.log_prob(coded.codes)
-    marks = log_p == -np.inf
-    columns["log_prob"] = pa.array(log_p, mask=marks)
-    given, filled = (chunk, 0) if job.filler is None else job.filler.value.fill(chunk, coded.codes)
-    output = _beside(given, columns)
-    return _Predicted(
-        output if job.separator is None else as_lines(output, job.separator),
-        len(log_p),
-        counts,
-        int(marks.sum()),
-        int(marks.argmax()),
-        filled,
-        [name for name in chunk.schema.names if name in columns],
-    )
+        predicted.append(np.bincount(best[best >= 0], minlength=len(variable.states)))
+    log_p = solver.log_prob(codes)
+    impossible = log_p == -np.inf
+    columns["log_prob"] = arrays.from_numpy(log_p, ~impossible)
+    if job.unseen_cells:
+        columns["unseen_cells"] = arrays.from_numpy(encoded.unseen)
+    counts = {"rows": len(log_p), "impossible": int(impossible.sum())}
+    if job.filling is not None:
+        table, counts["filled"], counts["approximated"] = _fill(table, codes, job.filling, solver)
+    output = _append_columns(table, columns)
+    output = output if job.separator is None else as_lines(output, job.separator)
+    renamed = [name for name in table.column_names if name in columns]
+    return _Predictions(output, counts, predicted, int(impossible.argmax()), renamed)
 
 
 def _target_columns(variable: Variable, best: Ints, posteriors: Floats) -> dict[str, pa.Array]:
-    columns = {f"predicted({variable.name})": decode([variable], best[None]).column(0).chunk(0)}
+    columns = {f"predicted({variable.name})": decode([variable], best[None]).column(0)}
     for state, p in zip(variable.states, posteriors.T, strict=True):
-        columns[f"P({variable.name}={state})"] = pa.array(p, mask=best < 0)
+        columns[f"P({variable.name}={state})"] = arrays.from_numpy(p, best >= 0)
     return columns
 
 
-def _beside(chunk: pa.RecordBatch, columns: dict[str, pa.Array]) -> pa.RecordBatch:
-    """The chunk with the new columns after its own. One of its own that shares a name gives way."""
-    fields, taken = list(chunk.schema), {*chunk.schema.names, *columns}
-    clashes = [i for i, field in enumerate(fields) if field.name in columns]
-    for i in clashes:
-        name = fields[i].name
-        while name in taken:
-            name += " (input)"
-        fields[i] = marked(fields[i].with_name(name), HEADING, name)
+def _append_columns(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
+    """A column of the table's that has the name of a new one is renamed."""
+    fields, taken = list(table.schema), {*table.column_names, *columns}
+    for i, name in enumerate(table.column_names):
+        if name in columns:
+            while name in taken:
+                name += " (input)"
+            fields[i] = with_mark(fields[i].with_name(name), HEADING, name)
     fields += [pa.field(name, array.type) for name, array in columns.items()]
-    return pa.RecordBatch.from_arrays([*chunk.columns, *columns.values()], schema=pa.schema(fields))
+    return pa.Table.from_arrays([*table.columns, *columns.values()], schema=pa.schema(fields))
 
 
-class _Filler:
-    """Gives each row's empty cells their most probable joint state. Others stay as they came."""
+def _fill(
+    table: pa.Table, codes: Ints, encoder: Encoder, solver: Solver
+) -> tuple[pa.Table, int, int]:
+    """Give each row's empty cells their most probable joint state. Others stay as they came.
 
-    def __init__(self, batches: Batches, read: ReadOptions, names: list[str]) -> None:
-        self._solver, self._read = batches.solver, read
-        found = match_names(batches.model.variables, names)
-        blanks = blanks_by_column(read, names)
-        self._columns = [
-            (v, found[name], StateFinder(variable, blanks[found[name]], read.fold_case))
-            for v, (name, variable) in enumerate(batches.model.variables.items())
-            if name in found
-        ]
+    Returns the table, how many cells were filled, and in how many rows only approximately.
+    """
+    import pyarrow.compute as pc
 
-    def fill(self, chunk: pa.RecordBatch, codes: Ints) -> tuple[pa.RecordBatch, int]:
-        """The chunk, and how many of its cells were filled."""
-        wanted = np.zeros(len(codes), bool)
-        wanted[[v for v, _, _ in self._columns]] = True
-        holes = np.flatnonzero((codes[wanted] == UNOBSERVED).any(axis=0))
-        filled = codes.copy()
-        if len(holes):
-            filled[:, holes] = self._solver.impute(codes[:, holes], wanted)
-        fields, arrays, cells = list(chunk.schema), chunk.columns, 0
-        for v, column, finder in self._columns:
-            texts, index = distinct(arrays[column])
-            # A value that the model does not know is unobserved too, but it is not ours to replace.
-            empty = finder.codes(texts, decimal_of(fields[column], self._read))[index] == UNOBSERVED
-            empty &= filled[v] != UNOBSERVED
-            states = pa.array(finder.variable.states).take(np.maximum(filled[v], 0))
-            arrays[column] = pc.if_else(empty, states, as_text(arrays[column]))
-            heading = mark_of(fields[column], HEADING)
-            fields[column] = pa.field(fields[column].name, arrays[column].type)
-            if heading is not None:
-                fields[column] = marked(fields[column], HEADING, heading)
-            cells += int(empty.sum())
-        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields)), cells
+    wanted = np.isin(np.arange(len(codes)), list(encoder.columns))
+    incomplete = np.flatnonzero((codes[wanted] == UNOBSERVED).any(axis=0))
+    filled, approximated = codes.copy(), 0
+    if len(incomplete):
+        filled[:, incomplete], approximated = solver.impute(codes[:, incomplete], wanted)
+    fields, columns, cells = list(table.schema), table.columns, 0
+    for v, (at, column_encoder) in encoder.columns.items():
+        # A value that the model does not know is unobserved too, but it is not ours to replace.
+        given = np.empty_like(filled[v])
+        column_encoder.encode(columns[at], decimal_of(fields[at], encoder.decimal), given)
+        empty = (given == UNOBSERVED) & (filled[v] != UNOBSERVED)
+        states = arrays.from_texts(column_encoder.variable.states).take(
+            arrays.from_numpy(np.maximum(filled[v], 0))
+        )
+        columns[at] = pc.if_else(
+            arrays.from_numpy(empty), states, arrays.as_text(arrays.as_array(columns[at]))
+        )
+        heading, fields[at] = (
+            mark_of(fields[at], HEADING),
+            pa.field(fields[at].name, columns[at].type),
+        )
+        if heading is not None:
+            fields[at] = with_mark(fields[at], HEADING, heading)
+        cells += int(empty.sum())
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields)), cells, approximated

@@ -14,6 +14,7 @@ from pgmio.core.errors import FormatError, OptionError
 from pgmio.core.text import quote
 from pgmio.model import Model, Variable
 from pgmio.model.checks import Faults, is_list
+from pgmio.model.states import state_name
 
 _HEADERS = ("from to", "parent child", "source target", "cause effect", "tail head")
 _MODEL_STRING = re.compile(r"\s*(\[[^\[\]]+\]\s*)+")
@@ -57,9 +58,9 @@ def structure_from(given: Any) -> Structure:
 def _from_paths(paths: list[list[Any]]) -> Structure:
     """Each name in a path is a parent of the next."""
     found: dict[str, dict[str, None]] = {}
-    for path in paths:
+    for path in ([state_name(name) for name in path] for path in paths):
         for before, name in zip([None, *path], path, strict=False):
-            found.setdefault(str(name), {}).update({} if before is None else {str(before): None})
+            found.setdefault(name, {}).update({} if before is None else {before: None})
     parents, faults = {name: tuple(own) for name, own in found.items()}, Faults()
     faults.acyclic(parents)
     if faults:

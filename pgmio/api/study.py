@@ -1,88 +1,138 @@
 """`compare`: which language is best for a table, at which size."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 from pgmio.api import files
-from pgmio.api.cluster import spreading
 from pgmio.api.files import PathLike
-from pgmio.api.keywords import as_options
-from pgmio.api.learning import BRINGS_MEANING
+from pgmio.api.learning import table_options_used
 from pgmio.api.models import save
 from pgmio.api.tables import open_table
-from pgmio.api.training import coded_like
+from pgmio.api.training import encode_like
 from pgmio.core import VERSION, events
 from pgmio.core.errors import FileError, OptionError
-from pgmio.core.options import flag, whole_number
+from pgmio.core.machine import ResourceOptions
+from pgmio.core.options import (
+    Option,
+    Options,
+    documents_options,
+    one_of,
+    split_options,
+    whole_number,
+)
 from pgmio.core.text import quote, shortest
+from pgmio.data.fitting.table import fit_table
 from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.data.preparing.prepare import prepare
 from pgmio.engines import study
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.options import LearnOptions
-from pgmio.engines.learning.rows import merged
-from pgmio.engines.learning.splits import hold_out
-from pgmio.engines.learning.task import Clock, Task
+from pgmio.engines.learning.base import Clock, Task, TaskOptions, structure_option
+from pgmio.engines.learning.model_selection import hold_out, merge_cases
+from pgmio.engines.learning.network import SEARCHES
+from pgmio.engines.learning.registry import LearnOptions, check_options
+from pgmio.engines.learning.scores import effective_cases
+from pgmio.parallel import ClusterOptions, Executor, executor_for
 
 _TEST_SHARE = 0.2
 
 
+class StudyOptions(TaskOptions, total=False):
+    search: Annotated[
+        str | None,
+        structure_option("The networks' search: auto, kes or tree.", "NAME", one_of(SEARCHES)),
+    ]
+    queries: Annotated[
+        int, Option("How many random queries to time.", "N", whole_number(1), 1000, "Queries")
+    ]
+    query_variables: Annotated[
+        int | None,
+        Option(
+            f"Asked about in each. Default: {study.QUERY_VARIABLES}, or fewer.",
+            "N",
+            whole_number(1),
+            section="Queries",
+        ),
+    ]
+    evidence_variables: Annotated[
+        int | None,
+        Option(
+            f"Given in each. Default: {study.EVIDENCE_VARIABLES}, or fewer.",
+            "N",
+            whole_number(0),
+            section="Queries",
+        ),
+    ]
+
+
+class CompareKeywords(
+    StudyOptions, ReadOptions, ColumnOptions, ResourceOptions, ClusterOptions, total=False
+):
+    """Every option of `compare`."""
+
+
+@documents_options
 def compare(
     table: Any,
     *,
     test: Any = None,
     out: PathLike | None = None,
     models: PathLike | None = None,
-    max_size: int | None = None,
-    search: str | None = None,
-    time_limit: float | None = None,
-    queries: int = 1000,
-    query_variables: int | None = None,
-    evidence_variables: int | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    max_memory: float | str | None = None,
-    scheduler: Any = None,
-    **options: Any,
+    **options: Unpack[CompareKeywords],
 ) -> dict[str, Any]:
-    """Learn all three languages at many sizes, and return what `pgmio compare --json` prints.
+    """Learn all three kinds of model at many sizes, and compare them on test rows.
 
-    test: a table of test rows; by default a fifth of `table` is set aside.
-    out: where to write the report as one HTML file. models: a folder to keep the models in.
-    scheduler: a Dask scheduler's address, a Dask client, or "local", to learn the models there.
-    options: those of `learn` for reading the table and for its columns.
+    Parameters
+    ----------
+    table : path, open file, array or data frame
+        The rows to learn from.
+    test : table, optional
+        The test rows. By default a fifth of `table` is set aside.
+    out : path, optional
+        Where to write the report as one HTML file.
+    models : path, optional
+        A folder to keep the models in.
+
+    Returns
+    -------
+    dict
+        What `pgmio compare --json` prints.
+
+    Examples
+    --------
+    >>> import pgmio
+    >>> table = {"rain": ["yes", "no"] * 50, "grass": ["wet", "dry"] * 50}
+    >>> result = pgmio.compare(table, queries=10)
+    >>> sorted({entry["kind"] for entry in result["models"]})
+    ['bn', 'nb', 'pdg']
     """
-    read, columns = as_options(options, ReadOptions, ColumnOptions)
-    (learning,) = as_options(
-        {"max_size": max_size, "search": search, "time_limit": time_limit, "seed": seed},
+    groups = StudyOptions, ReadOptions, ColumnOptions, ResourceOptions, ClusterOptions
+    settings, read, columns, machine, cluster = split_options(options, *groups)
+    learning = Options(
         LearnOptions,
+        {k: v for k, v in settings.given().items() if k in LearnOptions.__annotations__},
     )
-    learning.check_together("bn", {})
-    counts = {
-        "queries": (queries, 1),
-        "query_variables": (query_variables, 1),
-        "evidence_variables": (evidence_variables, 0),
-    }
-    for name, (value, least) in counts.items():
-        if value is not None:
-            whole_number(least)(value, flag(name))
+    check_options(learning, "bn", {})
     _check_outputs(out, models)
-    task = Task(learning, Resources.of(threads, max_memory), Clock(time_limit).share(0.85))
-    source = open_table(table, read, task.resources.threads)
-    prepared = prepare(source, columns, max_memory=task.resources.memory)
-    train = prepared.dataset
+    resources, clock = (
+        Resources.of(machine.threads, machine.max_memory),
+        Clock(learning.time_limit).share(0.85),
+    )
+    task = Task(learning, resources, Executor(resources.threads), clock)
+    source = open_table(table, read)
+    fitted = fit_table(source, columns, task.executor, resources.memory)
     if test is None:
-        train, held_out = hold_out(merged(train), _TEST_SHARE, task.generator())
+        train, held_out = hold_out(merge_cases(fitted.dataset), _TEST_SHARE, task.generator())
     else:
-        held_out = coded_like(test, train, source, task.resources.threads)
-    asked, given = study.query_sizes(len(train.variables), query_variables, evidence_variables)
-    with spreading(task, scheduler, table) as spread:
-        points = study.curves(train, held_out, spread)
+        train, held_out = fitted.dataset, encode_like(test, fitted.variables, source, task.executor)
+    queries, sizes = settings.queries, (settings.query_variables, settings.evidence_variables)
+    asked, given = study.query_sizes(len(train.variables), *sizes)
+    with executor_for(cluster.scheduler, table, resources.threads) as executor:
+        points = study.curves(train, held_out, replace(task, executor=executor))
     if task.clock.was_reached:
         events.warn("time-limit", "--time-limit", "the time ran out, so the curves are incomplete")
     questions = study.random_queries(held_out, queries, asked, given, task.generator(1))
     result: dict[str, Any] = {
-        "data": prepared.summary,
+        "data": fitted.summary,
         "train_rows": shortest(train.total),
         "test_rows": shortest(held_out.total),
         "variables": len(train.variables),
@@ -91,15 +141,15 @@ def compare(
             "test": study.entropy_bound(held_out),
         },
         "queries": {"count": queries, "query_variables": asked, "evidence_variables": given},
-        "models": study.entries(points, questions, train.total, task.resources),
+        "models": study.entries(points, questions, effective_cases(train), resources),
         "recommendation": study.recommend(points),
     }
     shared = {k: v for k, v in learning.given().items() if k in ("max_size", "seed")}
-    shared |= columns.given() | {k: v for k, v in read.given().items() if k in BRINGS_MEANING}
+    shared |= table_options_used(read, columns)
     for point, entry in zip(points, result["models"], strict=True):
         entry["options"] = point.options | shared
     if models is not None:
-        _keep(points, result["models"], Path(models))
+        _save_models(points, result["models"], Path(models))
     if out is not None:
         from pgmio.report.study.page import report
 
@@ -123,7 +173,7 @@ def _check_outputs(out: PathLike | None, models: PathLike | None) -> None:
             raise FileError(f"cannot be made a folder: {error.strerror}", str(models)) from None
 
 
-def _keep(points: list[study.Point], entries: list[dict[str, Any]], folder: Path) -> None:
+def _save_models(points: list[study.Point], entries: list[dict[str, Any]], folder: Path) -> None:
     for i, (point, entry) in enumerate(zip(points, entries, strict=True)):
         events.progress("Saving the models", i / len(points))
         entry["file"] = f"{i + 1:02}-{point.model.kind}-{point.size}.json"

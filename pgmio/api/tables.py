@@ -1,76 +1,90 @@
 """The one way in and out for tables."""
 
 import glob
-import io
 import os
-import tempfile
-import threading
-import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pgmio.api import files
 from pgmio.core import events
 from pgmio.core.errors import FileError, OptionError
-from pgmio.core.machine import thread_count
-from pgmio.core.options import flag
+from pgmio.core.options import Options, flag
 from pgmio.core.text import listing
+from pgmio.data.fitting.states import natural_order
 from pgmio.data.options import FILE_OPTIONS, ReadOptions
-from pgmio.data.preparing.states import natural_order
-from pgmio.data.reading import unpacking
-from pgmio.data.reading.formats import needs_seeking, open_source
-from pgmio.data.reading.frames import FrameSource, is_dask_frame
-from pgmio.data.reading.memory import MemorySource
-from pgmio.data.reading.parts import PartsSource
-from pgmio.data.source import Opener, TableSource, located
+from pgmio.data.readers import unpacking
+from pgmio.data.readers.files import ScratchCopy, StoredFile
+from pgmio.data.readers.formats import needs_seeking, open_source
+from pgmio.data.readers.frames import FrameSource
+from pgmio.data.readers.memory import MemorySource
+from pgmio.data.readers.parts import PartsSource
+from pgmio.data.readers.source import Opener, TableSource, located
 from pgmio.data.writers import ParquetWriter, TextWriter
+from pgmio.parallel import is_dask_frame
 
 _PARQUET = (".parquet", ".pq")
 _TABS = (".tsv", ".tab")
-_IN_FOLDERS = (".csv", *_TABS, *_PARQUET)
-_OTHER_TABLES = (".txt", ".dat", ".data", ".arff", ".xlsx", ".xls")
+_OTHER_TABLES = (
+    ".txt",
+    ".dat",
+    ".data",
+    ".arff",
+    ".xlsx",
+    ".xls",
+    ".sav",
+    ".dta",
+    ".sas7bdat",
+    ".rds",
+)
 _NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".xml", ".html", ".feather"}
-_NOT_WRITTEN |= {".arrow", ".zip", ".bz2", ".xz", ".zst"}
+_NOT_WRITTEN |= {
+    ".arrow",
+    ".zip",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".sav",
+    ".dta",
+    ".sas7bdat",
+    ".xpt",
+    ".rds",
+    ".rda",
+}
 
 
 def open_table(
-    source: object,
-    read: ReadOptions | None = None,
-    threads: int | None = None,
-    *,
-    aligned: bool = False,
-    borrowed: bool = False,
+    source: object, read: Options | None = None, *, aligned: bool = False, borrowed: bool = False
 ) -> TableSource:
-    """A path, "-", a folder, a glob, a table in memory or a Dask DataFrame, to read in chunks.
+    """A path, "-", a folder, a glob, an open file, a table in memory or a Dask DataFrame.
 
     aligned: keep rows of empty cells that stand between others, for output with a row for each.
     borrowed: the options were given for another table, so those that do not apply are no error.
     """
-    read = read or ReadOptions()
     if isinstance(source, TableSource):
         return source
+    read = read or Options(ReadOptions, {})
+    if read.separator is not None and read.separator == read.quote:
+        raise OptionError("--separator and --quote must differ")
     if isinstance(source, str | os.PathLike):
-        table = _open_files(source, read, thread_count(threads))
-        table.aligned = aligned
+        paths = _paths(source)
+        parts = [partial(_open_path, path, read) for path in paths]
+        is_one = paths == [os.fspath(source)]
+        table = parts[0]() if is_one else PartsSource(parts, files.place_of(source), read)
+    elif callable(getattr(source, "read", None)):
+        name = getattr(source, "name", None)
+        place = name if isinstance(name, str) else "the open file"
+        with located(place):
+            table = _open_file(ScratchCopy(_blocks_of(source)), place, read)
     else:
         table = (FrameSource if is_dask_frame(source) else MemorySource)(source, read)
+    table.aligned = aligned
     for name in FILE_OPTIONS:
         if getattr(read, name) is not None and name not in table.takes and not borrowed:
             needs = "a workbook" if name == "sheet" else "a CSV file or its kin"
             raise OptionError(f"{flag(name)} needs {needs}, and this is none", table.place)
-    return table
-
-
-def _open_files(source: files.PathLike, read: ReadOptions, threads: int) -> TableSource:
-    place = files.place_of(source)
-    paths = _paths(source)
-    parts = [partial(open_file, path, read, threads) for path in paths]
-    table = parts[0]() if paths == [os.fspath(source)] else PartsSource(parts, place, read)
-    if all(_is_shareable(path) for path in paths):
-        table.paths = paths
     return table
 
 
@@ -110,7 +124,7 @@ def _paths(source: files.PathLike) -> list[str]:
     path = os.path.expanduser(given)
     if given != files.PIPE and os.path.isdir(path):
         every = list(_files_in(Path(path)))
-        found = [str(file) for file in every if files.suffix_of(file) in _IN_FOLDERS]
+        found = [str(file) for file in every if files.suffix_of(file) in files.READ_IN_FOLDERS]
         advice = "to read other files, give a pattern such as 'folder/*.txt'"
         if not found:
             raise FileError(f"this folder holds no CSV or Parquet files; {advice}", given)
@@ -133,61 +147,28 @@ def _files_in(folder: Path) -> Iterator[Path]:
             yield file
 
 
-def open_file(path: str, read: ReadOptions, threads: int, place: str = "") -> TableSource:
-    """Content decides the format, not the suffix."""
-    place = place or files.place_of(path)
-    opener: Opener = partial(files.reading, path)
+def _open_path(path: str, read: Options) -> TableSource:
+    place = files.place_of(path)
     with located(place):
-        with opener() as stream:
-            if path == files.PIPE or not stream.seekable():
-                opener = _Copy(iter(partial(stream.read, 1 << 20), b""), place).open
-        with opener() as stream:
-            start = unpacking.first_block(stream)
-            if needs_seeking(start) and unpacking.is_gzip(stream):
-                opener = _Copy(unpacking.blocks(stream), place).open
-        return open_source(opener, start, place, read, threads)
+        if _is_shareable(path):
+            return _open_file(StoredFile(path, files.reading), place, read)
+        with files.reading(path) as stream:
+            copy = ScratchCopy(_blocks_of(stream))
+        return _open_file(copy, place, read)
 
 
-class _Copy:
-    """A nameless scratch copy of what can be read only once, such as a pipe."""
-
-    def __init__(self, blocks: Iterable[bytes], place: str) -> None:
-        self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self.lock = threading.Lock()
-        weakref.finalize(self, self.file.close)
-        for block in blocks:
-            try:
-                while block:
-                    block = block[self.file.write(block) :]
-            except OSError as error:
-                message = f"no room for a scratch copy ({error.strerror}); set TMPDIR elsewhere"
-                raise FileError(message, place) from None
-
-    def open(self) -> IO[bytes]:
-        return io.BufferedReader(_Reader(self))
+def _blocks_of(stream: Any) -> Iterator[bytes]:
+    try:
+        while block := stream.read(1 << 20):
+            yield block.encode(errors="replace") if isinstance(block, str) else block
+    except ValueError as error:  # it is closed, or its text is not in its encoding
+        raise FileError(f"cannot be read: {error}") from None
 
 
-class _Reader(io.RawIOBase):
-    """Has a place of its own in the copy, so that two passes can be under way at once."""
-
-    def __init__(self, copy: _Copy) -> None:
-        self._copy, self._at = copy, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        with self._copy.lock:
-            self._copy.file.seek(self._at)
-            self._at = self._copy.file.seek(offset, whence)
-        return self._at
-
-    def readinto(self, buffer: Any) -> int:
-        with self._copy.lock:
-            self._copy.file.seek(self._at)
-            count = self._copy.file.readinto(buffer) or 0
-        self._at += count
-        return count
+def _open_file(opener: Opener, place: str, read: Options) -> TableSource:
+    """Content decides the format, not the suffix."""
+    with opener() as stream:
+        start = unpacking.first_block(stream)
+        if needs_seeking(start) and unpacking.is_gzip(stream):
+            opener = ScratchCopy(unpacking.blocks(stream))
+    return open_source(opener, start, place, read)

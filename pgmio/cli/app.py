@@ -1,77 +1,77 @@
-"""The list of commands, and what every run ends with: an exit status, and never a traceback."""
+"""The list of commands, and the entry point that turns every outcome into an exit status."""
 
+import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
-from pgmio.cli.command import PIPE_CLOSED, as_typer_command, report_failure
-from pgmio.cli.pairs import join_pairs
-from pgmio.core import VERSION
-from pgmio.core.errors import FileError, OptionError
+from pgmio.cli.results import report_failure
+from pgmio.core import VERSION, events
+from pgmio.core.errors import SHOWING_FLAGS, FileError, OptionError
 
-# Each is a module of this package with a function of the same name.
-COMMANDS = (
-    "learn",
-    "infer",
-    "explain",
-    "predict",
-    "score",
-    "sample",
-    "compare",
-    "convert",
-    "diff",
-    "validate",
-    "info",
+# Each is a module of this package with a function of the same name, imported only when it is run.
+COMMANDS = {
+    "learn": "Learn a model from a table.",
+    "infer": "Answer a question exactly.",
+    "explain": "Rank variables by how much each would tell about a target.",
+    "predict": "Write each row with its posteriors and its log-probability.",
+    "score": "Measure how well a model fits a table.",
+    "sample": "Draw independent rows from a model.",
+    "compare": "Weigh size against accuracy, and recommend a model.",
+    "convert": "Write a model in another format.",
+    "diff": "Show how two models differ.",
+    "validate": "Check models, and list every fault.",
+    "info": "Describe a model.",
+}
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def load_command(name: str) -> click.Command:
+    from pgmio.cli.command import Command
+
+    return Command(getattr(import_module(f"pgmio.cli.{name}"), name))
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, load_command(name) if name else None, rest
+
+
+@click.group(
+    cls=_LazyGroup,
+    commands=[click.Command(name, short_help=summary) for name, summary in COMMANDS.items()],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-
-_INTERRUPTED = 130
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"pgmio {VERSION}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.version_option(VERSION, message="pgmio %(version)s", help="Show the version.")
+def _pgmio() -> None:
     """Learn, query and convert discrete probabilistic models."""
-
-
-def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_root)
-    for name in names:
-        app.command(name)(as_typer_command(getattr(import_module(f"pgmio.cli.{name}"), name)))
-    return app
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
-    arguments = list(join_pairs(arguments)) or ["--help"]
-    # Importing only the command that is asked for keeps a single question quick.
-    named = [name for name in COMMANDS if name == arguments[0]]
-    try:
-        app = build_app(named or COMMANDS)
-        return int(app(arguments, prog_name="pgmio", standalone_mode=False) or 0)
-    except typer.Abort:
-        return _INTERRUPTED
-    except typer.TyperException as error:
-        cause = getattr(error, "format_message", error.__str__)()
-        advice = f"See `{' '.join(['pgmio', *named, '--help'])}`."
-        return report_failure(OptionError(f"{cause} {advice}", code="usage"), "--json" in arguments)
+    with events.holding(SHOWING_FLAGS, True):
+        try:
+            # Not `main`, which gives a closed pipe the status that here means "no".
+            with _pgmio.make_context("pgmio", list(arguments) or ["--help"]) as context:
+                return int(_pgmio.invoke(context))
+        except click.exceptions.Exit as stop:
+            return stop.exit_code
+        except click.UsageError as error:
+            program = f"pgmio {arguments[0]}" if arguments[0] in COMMANDS else "pgmio"
+            message = f"{error.format_message()} See `{program} --help`."
+            return report_failure(OptionError(message, code="usage"), "--json" in arguments)
 
 
 def main() -> NoReturn:
@@ -83,6 +83,8 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # pgmio runs its own threads, and starting a pool for BLAS costs a tenth of a second.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports create many objects and almost no garbage, so collect less often.
+    gc.set_threshold(50_000)
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
@@ -91,9 +93,9 @@ def main() -> NoReturn:
     except OSError as error:
         # Python flushes standard output once more as it exits, and would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = PIPE_CLOSED
+        status = _PIPE_CLOSED
         if not isinstance(error, BrokenPipeError):
-            status = report_failure(
-                FileError(f"cannot be written: {error.strerror}", "standard output")
-            )
+            message = f"cannot be written: {error.strerror}"
+            status = report_failure(FileError(message, "standard output"))
+    gc.freeze()  # the collections at exit then have nothing to scan
     sys.exit(status)

@@ -1,152 +1,109 @@
-"""What all commands share: `--json`, `--strict`, groups of options, warnings and errors.
+"""Builds a click command from a function that returns a `Result`.
 
-A command is a function that returns a `Result`. Its parameters are typer's, except that one
-annotated with a dataclass stands for all of that class's fields, so a group is declared once.
+Each parameter is `Annotated` with an `Argument` or an `Option`, and with a `File` if it is a path.
+`**options: Unpack[Group]` adds a group's options. Those that were given arrive as text, for the
+Python API to check. Every command also takes `--json` and `--strict`.
 """
 
-import dataclasses
 import inspect
-import json
-import math
-import os
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, get_args
 
-import typer
+import click
 
+from pgmio.cli.files import File, check_overwriting
+from pgmio.cli.options import Argument, OutputOptions
+from pgmio.cli.results import Result, run_and_report
 from pgmio.core import events
-from pgmio.core.errors import Notice, OptionError, PgmioError, TooLargeError
-
-_BAD_INPUT = 2
-PIPE_CLOSED = 141
+from pgmio.core.errors import OptionError
+from pgmio.core.options import Option, declarations, flag
 
 
-@dataclasses.dataclass(frozen=True)
-class Result:
-    """data: the object that `--json` prints.
-    show: yields what a person sees instead: plain text, or anything that rich can draw.
-    """
+class Command(click.Command):
+    def __init__(self, function: Callable[..., Result]) -> None:
+        super().__init__(function.__name__, help=function.__doc__)
+        self._function = function
+        self._parameters = inspect.signature(function).parameters
+        self._declared: dict[str, Argument | Option] = {}
+        self._files: dict[str, File] = {}
+        for name, parameter in self._parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                for declaration in declarations(parameter.annotation):
+                    self._add(*declaration)
+            elif name != "strict":
+                kind, declared, *files = get_args(parameter.annotation)
+                self._add(name, kind, declared, required=parameter.default is parameter.empty)
+                self._files.update((name, file) for file in files)
+        for declaration in declarations(OutputOptions):
+            self._add(*declaration)
 
-    data: dict[str, Any]
-    show: Callable[[], Iterable[Any]]
-    status: int = 0
+    def _add(
+        self, name: str, kind: Any, declared: Argument | Option, required: bool = False
+    ) -> None:
+        self._declared[name] = declared
+        if isinstance(declared, Argument):
+            count = 1 if kind is str else -1
+            argument = click.Argument([name], True, metavar=declared.metavar, nargs=count)
+            self.params.append(argument)
+        else:
+            self.params.append(_click_option(name, kind, declared, required))
 
+    def invoke(self, ctx: click.Context) -> int:
+        values = {name: value for name, value in ctx.params.items() if value not in (None, ())}
+        as_json, strict = values.pop("json", False), values.pop("strict", False)
+        piped = values.get("out") == "-"
 
-@dataclasses.dataclass(frozen=True)
-class _Output:
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print one JSON object, and nothing else.")
-    ] = False
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Make any warning an error, and write nothing.")
-    ] = False
-
-
-def as_typer_command(command: Callable[..., Result]) -> Callable[..., int]:
-    """`command` with its groups spread into options, and its result or failure printed.
-
-    A parameter named `out` is the file that it writes. If that is `-`, people read standard error.
-    """
-    parameters = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in parameters.items() if _is_group(p.annotation)}
-    flat = [p for name, p in parameters.items() if name not in groups]
-    for group in (*groups.values(), _Output):
-        for field in dataclasses.fields(group):
-            kind = inspect.Parameter.KEYWORD_ONLY
-            flat.append(
-                inspect.Parameter(field.name, kind, default=field.default, annotation=field.type)
-            )
-
-    def wrapper(**values: Any) -> int:
-        def gather(group: Any) -> Any:
-            return group(
-                **{field.name: values.pop(field.name) for field in dataclasses.fields(group)}
-            )
-
-        def call() -> Result:
-            made = {name: gather(group) for name, group in groups.items()}
-            return command(**values, **made)
-
-        try:
-            return _run(call, gather(_Output), piped=values.get("out") == "-")
-        except BrokenPipeError:  # typer would turn this into the status that means "no"
-            return PIPE_CLOSED
-
-    wrapper.__doc__ = command.__doc__
-    wrapper.__annotations__ = {p.name: p.annotation for p in flat}
-    vars(wrapper)["__signature__"] = inspect.Signature(flat)
-    return wrapper
-
-
-def _is_group(annotation: object) -> bool:
-    return isinstance(annotation, type) and dataclasses.is_dataclass(annotation)
-
-
-def _run(call: Callable[[], Result], output: _Output, piped: bool) -> int:
-    from pgmio.cli import terminal
-
-    with events.collecting() as notices:
-        try:
-            if piped and output.as_json:
+        def work() -> Result:
+            if piped and as_json:
                 raise OptionError("--json and the output `-` cannot share standard output")
-            with events.strictly(output.strict), terminal.showing_progress():
-                result = call()
-        except PgmioError as error:
-            return report_failure(error, output.as_json, notices)
-        except MemoryError:
-            return report_failure(
-                TooLargeError("the machine ran out of memory"), output.as_json, notices
-            )
-        except (BrokenPipeError, typer.TyperException):
-            raise
-        except Exception as error:
-            if os.environ.get("PGMIO_DEBUG"):
-                raise
-            message = f"a fault in pgmio ({error!r}); PGMIO_DEBUG=1 shows where"
-            return report_failure(PgmioError(message, code="internal"), output.as_json, notices)
-    if output.as_json:
-        _print_json(result.data, notices)
-    else:
-        _print_warnings(notices)
-        terminal.show(result.show(), to_stderr=piped)
-    return result.status
+            keywords = {name: self._convert(name, value) for name, value in values.items()}
+            check_overwriting(self._files, keywords)
+            if "strict" in self._parameters:
+                keywords["strict"] = strict
+            with events.strictly(strict):
+                return self._function(**keywords)
+
+        return run_and_report(work, as_json, to_stderr=piped)
+
+    def _convert(self, name: str, value: Any) -> Any:
+        declared = self._declared[name]
+        if isinstance(declared, Option):
+            if declared.repeated:
+                value = declared.repeated(list(value), flag(name))
+            if declared.check and name in self._parameters:
+                value = declared.check(value, (declared.flags or [flag(name)])[0])
+        return value
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = defaultdict(list, Arguments=[], Options=[])
+        for parameter in self.get_params(ctx):
+            declared = self._declared.get(parameter.name or "")
+            if isinstance(declared, Argument):
+                sections["Arguments"].append(declared)
+            elif record := parameter.get_help_record(ctx):
+                sections[declared.section if declared else "Options"].append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
-def report_failure(error: PgmioError, as_json: bool = False, notices: Sequence[Notice] = ()) -> int:
-    if as_json:
-        lists = {key: getattr(error, key) for key in ("faults", "losses") if hasattr(error, key)}
-        _print_json({"error": error.notice, **lists}, notices)
-    else:
-        _print_warnings(notices)
-    _print_message("error", error)
-    return _BAD_INPUT
+def _click_option(name: str, kind: Any, option: Option, required: bool) -> click.Option:
+    flags = list(option.flags or [flag(name)])
+    settings: dict[str, Any] = {"metavar": option.metavar, "multiple": bool(option.repeated)}
+    if kind in (bool, bool | None):
+        if option.default or kind is not bool:
+            flags[0] += f"/--no-{flags[0].removeprefix('--')}"
+        settings = {"is_flag": True, "default": None}
+    elif option.repeated and len((option.metavar or "").split()) == 2:
+        settings.update(nargs=2, callback=_check_pairs)
+    return click.Option([name, *flags], required=required, help=option.full_help, **settings)
 
 
-def _print_warnings(notices: Sequence[Notice]) -> None:
-    for notice in dict.fromkeys(notices):
-        _print_message("warning", notice)
-
-
-def _print_message(kind: str, message: object) -> None:
-    from pgmio.cli.terminal import printable
-
-    label = f"{kind}:"
-    if sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
-        label = typer.style(label, fg="red" if kind == "error" else "yellow", bold=True)
-    print(label, printable(str(message)), file=sys.stderr)
-
-
-def _print_json(data: dict[str, Any], notices: Sequence[Notice]) -> None:
-    print(json.dumps(_strict({**data, "warnings": list(dict.fromkeys(notices))}), allow_nan=False))
-
-
-def _strict(value: Any) -> Any:
-    """`value` as strict JSON, in which the log of 0 is null."""
-    if isinstance(value, Notice):
-        return value.to_dict()
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _check_pairs(ctx: click.Context, option: click.Parameter, pairs: Any) -> Any:
+    """When a pair lacks its second value, click takes the next flag for it."""
+    flags = {spelling for parameter in ctx.command.params for spelling in parameter.opts}
+    if any(second.startswith("-") and second.split("=")[0] in flags for _, second in pairs):
+        spelling = option.opts[0]
+        raise click.UsageError(f"{spelling} takes two names, as in `{spelling} cause effect`.")
+    return pairs

@@ -1,44 +1,34 @@
 """`pgmio convert`"""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
-
-import typer
+from collections.abc import Iterator, Sequence
+from typing import Annotated
 
 import pgmio
-from pgmio.cli.command import Result
-from pgmio.cli.terminal import grid, styled
+from pgmio.cli.files import File
+from pgmio.cli.options import Argument, written_to
+from pgmio.cli.results import Result
+from pgmio.cli.terminal import dim, grid, styled
 from pgmio.converters import registry
 from pgmio.core.errors import Notice
+from pgmio.core.options import Option, every_text
 from pgmio.core.text import plural
 
 _SHOWN_OF_A_KIND = 10
-_READ = ", ".join(registry.names(writing=False))
-_WRITTEN = ", ".join(registry.names(writing=True))
+_FROM_HELP = f"One of {', '.join(registry.names(writing=False))}. Default: by content."
+_TO_HELP = f"One of {', '.join(registry.names(writing=True))}. Default: by suffix."
+_KIND = Option("Change the language, and keep the distribution.", "bn|pdg")
+_TARGET = Option("For ONNX: a variable whose posterior is an output.", "VAR", repeated=every_text)
+_OUT = Argument("OUT", "Its suffix names the format; .gz packs it. Or -.")
 
 
 def convert(
-    context: typer.Context,
-    source: Annotated[str, typer.Argument(metavar="IN", help="A model in any format, or -.")],
-    out: Annotated[
-        str, typer.Argument(metavar="OUT", help="Its suffix names the format; .gz packs it. Or -.")
-    ],
-    kind: Annotated[
-        str | None,
-        typer.Option(metavar="bn|pdg", help="Change the language, and keep the distribution."),
-    ] = None,
-    from_format: Annotated[
-        str | None,
-        typer.Option("--from", metavar="FORMAT", help=f"One of {_READ}. Default: by content."),
-    ] = None,
-    to_format: Annotated[
-        str | None,
-        typer.Option("--to", metavar="FORMAT", help=f"One of {_WRITTEN}. Default: by suffix."),
-    ] = None,
-    target: Annotated[
-        list[str] | None,
-        typer.Option(metavar="VAR", help="For ONNX: a variable whose posterior is an output."),
-    ] = None,
+    source: Annotated[str, Argument("IN", "A model in any format, or -."), File("model")],
+    out: Annotated[str, _OUT, File("model", written=True)],
+    kind: Annotated[str | None, _KIND] = None,
+    from_format: Annotated[str | None, Option(_FROM_HELP, "FORMAT", flags=["--from"])] = None,
+    to_format: Annotated[str | None, Option(_TO_HELP, "FORMAT", flags=["--to"])] = None,
+    target: Annotated[Sequence[str], _TARGET] = (),
+    strict: bool = False,
 ) -> Result:
     """Write a model in another format, and list whatever that changes.
 
@@ -55,19 +45,17 @@ def convert(
         kind=kind,
         from_format=from_format,
         to_format=to_format,
-        strict=context.params["strict"],
-        targets=target or (),
+        strict=strict,
+        targets=target,
     )
 
-    def show() -> Iterator[Any]:
+    def show() -> Iterator[str]:
         if losses:
             verdict = f", with {plural(len(losses), 'change')}:"
         else:
             verdict = ". It reads back the same." if format.reads else "."
         if losses or out != "-":
-            yield styled(f"Wrote {'standard output' if out == '-' else out}") + (
-                f" as {format.title}{verdict}"
-            )
+            yield styled(f"Wrote {written_to(out)}") + f" as {format.title}{verdict}"
         if losses:
             yield grid(_rows(losses), "ll")
         if format.remark and to_format is None:
@@ -76,13 +64,10 @@ def convert(
     return Result({"format": format.name, "losses": losses}, show)
 
 
-def _rows(losses: list[Notice]) -> Iterator[list[Any]]:
+def _rows(losses: list[Notice]) -> Iterator[list[str]]:
     for code in dict.fromkeys(loss.code for loss in losses):
         texts = [str(loss) for loss in losses if loss.code == code]
         for i, text in enumerate(texts[:_SHOWN_OF_A_KIND]):
             yield [styled("" if i else code, "yellow"), text]
         if len(texts) > _SHOWN_OF_A_KIND:
-            yield [
-                "",
-                styled(f"and {len(texts) - _SHOWN_OF_A_KIND:,} more (--json lists all)", "dim"),
-            ]
+            yield ["", dim(f"and {len(texts) - _SHOWN_OF_A_KIND:,} more (--json lists all)")]

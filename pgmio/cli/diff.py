@@ -1,13 +1,14 @@
 """`pgmio diff`"""
 
+import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 import pgmio
-from pgmio.cli.command import Result
-from pgmio.cli.terminal import grid, styled
+from pgmio.cli.options import Argument
+from pgmio.cli.results import Result
+from pgmio.cli.terminal import dim, grid, styled
+from pgmio.core.options import Option, number
 from pgmio.core.text import plural
 from pgmio.model.checks import DIFF_TOLERANCE
 
@@ -18,14 +19,20 @@ _LINES_SHOWN = 20
 _CONDITIONS_SHOWN = 6
 _ROUNDING = 1e-6
 _STYLES = {"+": "green", "-": "red", "~": "yellow"}
+_OTHER_CODING = "other intervals, values, unit, missing state or missing-value codes"
+
+
+def _tolerance(text: str, flag: str) -> float:
+    return math.inf if text.lower() in ("inf", "infinity") else number(0)(text, flag)
+
+
+_TOLERANCE = Option("Probabilities this close count as equal.", "T", _tolerance, DIFF_TOLERANCE)
 
 
 def diff(
-    first: Annotated[str, typer.Argument(metavar="A", help="A model in any format, or -.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="The model to compare it with.")],
-    tolerance: Annotated[
-        float, typer.Option(metavar="T", help="Probabilities this close count as equal.")
-    ] = DIFF_TOLERANCE,
+    first: Annotated[str, Argument("A", "A model in any format, or -.")],
+    second: Annotated[str, Argument("B", "The model to compare it with.")],
+    tolerance: Annotated[float, _TOLERANCE] = DIFF_TOLERANCE,
 ) -> Result:
     """Show how two models differ, in any formats. The exit status is 1 if they do.
 
@@ -35,7 +42,7 @@ def diff(
     """
     found = pgmio.diff(first, second, tolerance=tolerance)
 
-    def show() -> Iterator[Any]:
+    def show() -> Iterator[str]:
         if found.same:
             gap = found.largest_change
             detail = (
@@ -49,9 +56,8 @@ def diff(
             shown = len(found.largest_changes)
             largest = f"; the {shown} largest" * (found.change_count > shown)
             yield ""
-            yield styled(
-                f"{plural(found.change_count, 'probability', 'probabilities')} changed{largest}"
-            )
+            count = plural(found.change_count, "probability", "probabilities")
+            yield styled(f"{count} changed{largest}")
             yield grid(map(_row, found.largest_changes), "lrrr", ["", "before", "after", "change"])
             if found.largest_change < _ROUNDING:
                 yield f"  This looks like rounding: --tolerance {_ROUNDING:g} ignores it."
@@ -59,26 +65,26 @@ def diff(
     return Result(found.to_dict(), show, status=0 if found.same else 1)
 
 
-def _structure(found: "Difference") -> Iterator[Any]:
-    turned = {(b, a) for a, b in found.arcs_removed} & set(found.arcs_added)
+def _structure(found: "Difference") -> Iterator[str]:
+    reversals = {(b, a) for a, b in found.arcs_removed} & set(found.arcs_added)
     sections = {
         "Variables": [f"+ {name}" for name in found.variables_added]
         + [f"- {name}" for name in found.variables_removed],
         "States": [f"+ {name}: {', '.join(s)}" for name, s in found.states_added.items()]
         + [f"- {name}: {', '.join(s)}" for name, s in found.states_removed.items()]
-        + [f"~ {name}: other intervals, values or missing state" for name in found.coding_changed],
-        "Arcs": [f"+ {a} -> {b}" for a, b in found.arcs_added if (a, b) not in turned]
-        + [f"- {a} -> {b}" for a, b in found.arcs_removed if (b, a) not in turned]
-        + [f"~ {a} -> {b} (reversed)" for a, b in found.arcs_added if (a, b) in turned],
+        + [f"~ {name}: {_OTHER_CODING}" for name in found.coding_changed],
+        "Arcs": [f"+ {a} -> {b}" for a, b in found.arcs_added if (a, b) not in reversals]
+        + [f"- {a} -> {b}" for a, b in found.arcs_removed if (b, a) not in reversals]
+        + [f"~ {a} -> {b} (reversed)" for a, b in found.arcs_added if (a, b) in reversals],
     }
     for title, lines in sections.items():
         if lines:
             yield from ("", styled(title))
         for sign, style in _STYLES.items():
-            own = [line for line in lines if line[0] == sign]
-            yield from (styled(f"  {line}", style) for line in own[:_LINES_SHOWN])
-            if len(own) > _LINES_SHOWN:
-                yield styled(f"  {sign} {len(own) - _LINES_SHOWN:,} more (--json lists all)", "dim")
+            matching = [line for line in lines if line[0] == sign]
+            yield from (styled(f"  {line}", style) for line in matching[:_LINES_SHOWN])
+            if len(matching) > _LINES_SHOWN:
+                yield dim(f"  {sign} {len(matching) - _LINES_SHOWN:,} more (--json lists all)")
     if found.shd is not None and sections["Arcs"]:
         yield f"  Structural Hamming distance between the equivalence classes: {found.shd:,}"
 

@@ -1,20 +1,16 @@
 """`pgmio explain`"""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
-import typer
 
-import pgmio
 from pgmio.api.answers import Explanation, Influence
-from pgmio.api.engine import Engine
-from pgmio.cli import query as queries
-from pgmio.cli.command import Result
-from pgmio.cli.infer import title
-from pgmio.cli.options import ModelPath, Resources
-from pgmio.cli.query import Conditions
-from pgmio.cli.terminal import bar, grid, probability, styled
+from pgmio.cli.options import ModelPath, load_engine
+from pgmio.cli.query import QuestionOptions, parse_question
+from pgmio.cli.results import Result
+from pgmio.cli.terminal import bar, bar_chart, dim, grid, probability, styled
+from pgmio.core.options import Option
 from pgmio.core.text import listing
 
 _VARIABLES_SHOWN, _TARGET_STATES_SHOWN, _STATES_SHOWN = 10, 4, 8
@@ -23,27 +19,25 @@ _NOTE = "This is association in the model, not cause: acting on a variable may n
 
 def explain(
     model: ModelPath,
-    conditions: Conditions,
-    resources: Resources,
     target: Annotated[
-        str | None,
-        typer.Option(metavar="VAR", help="What to explain. Default: the model's target."),
+        str | None, Option("What to explain. Default: the model's target.", "VAR")
     ] = None,
+    **options: Unpack[QuestionOptions],
 ) -> Result:
     """Rank the unobserved variables by how much each would tell about a target, and show how.
 
     Example: pgmio explain samples/chest-clinic.json --target lung --evidence smoke=yes
     """
-    engine = Engine(pgmio.load(model), **vars(resources))
-    question = queries.parse(engine.model, None, conditions)
+    engine = load_engine(model, options)
+    question = parse_question(engine.model, None, options)
     found = engine.explain(target, question.evidence, do=question.do)
 
-    def show() -> Iterator[Any]:
-        yield styled(title(found.target, question))
-        yield grid(((state, probability(p), bar(p)) for state, p in found.posterior.items()), "lrl")
+    def show() -> Iterator[str]:
+        yield styled(question.title(found.target))
+        yield bar_chart(found.posterior.items())
         yield ""
         yield from _ranking(found)
-        yield styled(_NOTE, "dim")
+        yield dim(_NOTE)
 
     data = {
         "target": found.target,
@@ -72,14 +66,18 @@ def _likeliest(p: Any, most: int) -> list[int]:
     return sorted(np.argsort(-p, kind="stable")[:most].tolist())
 
 
-def _ranking(found: Explanation) -> Iterator[Any]:
-    telling = [influence for influence in found.ranking if influence.bits > 0]
+def _ranking(found: Explanation) -> Iterator[str]:
+    informative = [influence for influence in found.ranking if influence.bits > 0]
     columns = _likeliest(found.posterior.p, _TARGET_STATES_SHOWN)
     targets = list(found.posterior)
-    rows = []
-    for influence in telling[:_VARIABLES_SHOWN]:
+    rows: list[list[str]] = []
+    for influence in informative[:_VARIABLES_SHOWN]:
         bits = f"{influence.bits:.4f}" if influence.bits >= 5e-5 else f"{influence.bits:.0e}"
-        head = [styled(influence.variable), bits, bar(influence.bits / found.entropy, 10)]
+        head: list[str] = [
+            styled(influence.variable),
+            bits,
+            bar(influence.bits / found.entropy, 10),
+        ]
         states = list(influence.p)
         for state in (states[i] for i in _likeliest(influence.p.p, _STATES_SHOWN)):
             if state in influence.posteriors:
@@ -88,17 +86,11 @@ def _ranking(found: Explanation) -> Iterator[Any]:
                 head = ["", "", ""]
     if rows:
         yield styled(f"What to observe next ({found.entropy:.4f} bits of doubt remain)")
-        header = [
-            "variable",
-            "bits",
-            "",
-            "if it is",
-            "chance",
-            *(f"P({targets[i]})" for i in columns),
-        ]
+        header = ["variable", "bits", "", "if it is", "chance"]
+        header += [f"P({targets[i]})" for i in columns]
         yield grid(rows, "lrllr" + "r" * len(columns), header)
-    if len(telling) > _VARIABLES_SHOWN:
-        yield f"{len(telling) - _VARIABLES_SHOWN:,} more would tell less; --json lists them all."
-    silent = [influence.variable for influence in found.ranking if influence.bits == 0]
-    if silent:
-        yield f"Nothing is to be learnt from {listing(silent)}."
+    if (more := len(informative) - _VARIABLES_SHOWN) > 0:
+        yield f"{more:,} more would tell less; --json lists them all."
+    independent = [influence.variable for influence in found.ranking if influence.bits == 0]
+    if independent:
+        yield f"Nothing is to be learnt from {listing(independent)}."

@@ -3,57 +3,43 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
-import typer
 
-import pgmio
 from pgmio.api.answers import Distribution
 from pgmio.api.engine import Engine
-from pgmio.cli import query as queries
-from pgmio.cli.command import Result
-from pgmio.cli.options import ModelPath, Resources
-from pgmio.cli.query import Conditions, Question
-from pgmio.cli.terminal import bar, grid, probability, styled
+from pgmio.cli.options import ModelPath, load_engine
+from pgmio.cli.query import Question, QuestionOptions, describe, parse_question
+from pgmio.cli.results import Result
+from pgmio.cli.terminal import bar, dim, grid, probability, styled
 from pgmio.core import events
 from pgmio.core.errors import OptionError
+from pgmio.core.options import Option
 from pgmio.core.text import listing
 
 _ROWS_SHOWN = 200
+_QUERY_HELP = 'As in "a", "a, b | c=x", "a=x | c in {x, y}, d != z". Default: every variable.'
 
 
 def infer(
     model: ModelPath,
-    conditions: Conditions,
-    resources: Resources,
-    query: Annotated[
-        str | None,
-        typer.Option(
-            "--query",
-            "-q",
-            metavar="Q",
-            help='As in "a", "a, b | c=x", "a=x | c in {x, y}, d != z". Default: every variable.',
-        ),
-    ] = None,
-    mpe: Annotated[
-        bool, typer.Option("--mpe", help="The best joint state of all unobserved variables.")
-    ] = False,
-    best: Annotated[
-        bool, typer.Option("--map", help="The best joint state of the queried ones alone.")
-    ] = False,
+    query: Annotated[str | None, Option(_QUERY_HELP, "Q", flags=("--query", "-q"))] = None,
+    mpe: Annotated[bool, Option("The best joint state of all unobserved variables.")] = False,
+    map: Annotated[bool, Option("The best joint state of the queried ones alone.")] = False,
+    **options: Unpack[QuestionOptions],
 ) -> Result:
     """Answer a question exactly.
 
     Example: pgmio infer samples/chest-clinic.json --query "lung | smoke=yes, xray=yes"
     """
-    engine = Engine(pgmio.load(model), **vars(resources))
-    question = queries.parse(engine.model, query, conditions)
-    if mpe and (best or question.variables or question.event):
+    engine = load_engine(model, options)
+    question = parse_question(engine.model, query, options)
+    if mpe and (map or question.variables or question.event):
         raise OptionError("covers all variables; to choose some, use --map with --query", "--mpe")
-    if best and not question.variables:
+    if map and not question.variables:
         raise OptionError('needs the variables to choose for, as in --query "a, b"', "--map")
-    if mpe or best:
+    if mpe or map:
         return _best_state(engine, question)
     if question.event:
         return _one_probability(engine, question)
@@ -64,11 +50,6 @@ def infer(
     return _posteriors(list(marginals.values()), marginals.log_evidence, question)
 
 
-def title(asked: str, question: Question) -> str:
-    given = question.given_text()
-    return f"P({asked} | {given})" if given else f"P({asked})"
-
-
 def _from_log(log_p: float) -> str:
     """A probability that may be too small for a float."""
     if log_p > -700 or log_p == -math.inf:
@@ -77,18 +58,18 @@ def _from_log(log_p: float) -> str:
     return f"{10**fraction:.4g}e{exponent:.0f}"
 
 
-def _evidence_line(log_evidence: float, question: Question) -> Iterator[Any]:
+def _evidence_line(log_evidence: float, question: Question) -> Iterator[str]:
     if question.evidence:
-        yield styled(f"P(evidence) = {_from_log(log_evidence)}", "dim")
+        yield dim(f"P(evidence) = {_from_log(log_evidence)}")
 
 
 def _posteriors(answers: Sequence[Distribution], log_evidence: float, question: Question) -> Result:
-    def show() -> Iterator[Any]:
+    def show() -> Iterator[str]:
         if question.variables:
-            yield styled(title(", ".join(question.variables), question))
+            yield styled(question.title(", ".join(question.variables)))
             yield from _joint_table(answers[0])
         else:
-            yield styled(title("each variable", question))
+            yield styled(question.title("each variable"))
             rows = (
                 (styled(answer.variables[0].name) if i == 0 else "", state, probability(p), bar(p))
                 for answer in answers
@@ -107,22 +88,18 @@ def _posteriors(answers: Sequence[Distribution], log_evidence: float, question: 
     return Result({"log_evidence": log_evidence, "answers": list(map(entry, answers))}, show)
 
 
-def _joint_table(answer: Distribution) -> Iterator[Any]:
+def _joint_table(answer: Distribution) -> Iterator[str]:
     p, variables = answer.p.ravel(), answer.variables
     cut = len(p) > _ROWS_SHOWN
     shown = np.argsort(-p, kind="stable")[:_ROWS_SHOWN] if cut else np.arange(len(p))
-    rows = (
-        [
-            *(v.states[i] for v, i in zip(variables, at, strict=True)),
-            probability(p[row]),
-            bar(p[row]),
-        ]
-        for row, *at in zip(shown, *np.unravel_index(shown, answer.p.shape), strict=True)
-    )
+    rows = []
+    for row, *indices in zip(shown, *np.unravel_index(shown, answer.p.shape), strict=True):
+        states = [variable.states[i] for variable, i in zip(variables, indices, strict=True)]
+        rows.append([*states, probability(p[row]), bar(p[row])])
     header = [*(variable.name for variable in variables), "", ""] if len(variables) > 1 else []
     yield grid(rows, "l" * len(variables) + "rl", header)
     if cut:
-        yield styled(f"These are the likeliest of {len(p):,} rows; --json gives them all.", "dim")
+        yield dim(f"These are the likeliest of {len(p):,} rows; --json gives them all.")
 
 
 def _one_row(states: dict[str, Any], log_p: float, log_evidence: float) -> dict[str, Any]:
@@ -134,9 +111,9 @@ def _one_row(states: dict[str, Any], log_p: float, log_evidence: float) -> dict[
 def _one_probability(engine: Engine, question: Question) -> Result:
     log_p, log_evidence = engine._log_probability(question.event, question.evidence, question.do)
 
-    def show() -> Iterator[Any]:
-        asked = ", ".join(queries.describe(*term) for term in question.event.items())
-        yield styled(f"{title(asked, question)} = {_from_log(log_p)}")
+    def show() -> Iterator[str]:
+        asked = ", ".join(describe(*term) for term in question.event.items())
+        yield styled(f"{question.title(asked)} = {_from_log(log_p)}")
         yield from _evidence_line(log_evidence, question)
 
     return Result(_one_row(question.event, log_p, log_evidence), show)
@@ -145,23 +122,20 @@ def _one_probability(engine: Engine, question: Question) -> Result:
 def _best_state(engine: Engine, question: Question) -> Result:
     if question.variables:
         best = engine.map(question.variables, question.evidence, do=question.do)
+        what = "these variables, the others summed out"
     else:
         best = engine.mpe(question.evidence, do=question.do)
+        what = "all unobserved variables"
     log_p = best.log_prob - best.log_evidence
     latent = [name for name in best.states if engine.model.variables[name].latent]
     if latent and not question.variables:
         message = f"includes the latent {listing(latent)}; --map on the others sums them out"
         events.warn("latent-in-mpe", "--mpe", message)
 
-    def show() -> Iterator[Any]:
-        what = (
-            "these variables, the others summed out"
-            if question.variables
-            else "all unobserved variables"
-        )
+    def show() -> Iterator[str]:
         yield styled(f"The most probable joint state of {what}")
         yield grid(best.states.items(), "ll")
-        yield f"{title('this state', question)} = {_from_log(log_p)}"
+        yield f"{question.title('this state')} = {_from_log(log_p)}"
         yield from _evidence_line(best.log_evidence, question)
 
     return Result(_one_row(dict(best.states), log_p, best.log_evidence), show)

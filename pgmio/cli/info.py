@@ -5,12 +5,12 @@ from itertools import islice
 from typing import Annotated, Any
 
 import numpy as np
-import typer
 
 import pgmio
-from pgmio.cli.command import Result
 from pgmio.cli.options import ModelPath
-from pgmio.cli.terminal import bar, grid, probability, styled
+from pgmio.cli.results import Result
+from pgmio.cli.terminal import bar_chart, dim, grid, probability, styled
+from pgmio.core.options import Option
 from pgmio.core.text import amount, plural
 from pgmio.model import LANGUAGES, DecisionGraph, LatentClass, Model
 
@@ -19,9 +19,7 @@ _VARIABLES_SHOWN, _CLASSES_SHOWN, _STATES_SHOWN, _ROWS_SHOWN = 80, 8, 6, 2_000
 
 def info(
     model: ModelPath,
-    table: Annotated[
-        str | None, typer.Option(metavar="VAR", help="Show this variable's probabilities.")
-    ] = None,
+    table: Annotated[str | None, Option("Show this variable's probabilities.", "VAR")] = None,
 ) -> Result:
     """Describe a model: its variables, its structure, and what a question to it costs.
 
@@ -30,22 +28,15 @@ def info(
     loaded = pgmio.load(model)
     facts = pgmio.info(loaded)
     if table is None:
-        return Result(
-            facts,
-            lambda: [
-                *show_sizes(facts),
-                *filter(None, [loaded.description]),
-                "",
-                *show_structure(loaded),
-            ],
-        )
+        heading = [*show_sizes(facts), *filter(None, [loaded.description]), ""]
+        return Result(facts, lambda: [*heading, *show_structure(loaded)])
     states = loaded.variables[table].states
     document = loaded.to_dict()
     (entry,) = (e for e in document.get("tables") or document["forest"] if e["variable"] == table)
     return Result({**facts, "table": {**entry, "states": states}}, lambda: _table(entry, states))
 
 
-def show_sizes(facts: dict[str, Any]) -> Iterator[Any]:
+def show_sizes(facts: dict[str, Any]) -> Iterator[str]:
     kind = LANGUAGES[facts["kind"]]
     heading = f"{facts['name']}: a {kind}" if facts["name"] else f"A {kind}"
     parts = [plural(facts["variables"], "variable")]
@@ -55,7 +46,7 @@ def show_sizes(facts: dict[str, Any]) -> Iterator[Any]:
         "pdg": ("nodes", "node"),
     }[facts["kind"]]
     parts += [plural(facts[key], *nouns), plural(facts["parameters"], "free parameter")]
-    yield styled(heading) + styled(f" with {', '.join(parts)}", "")
+    yield styled(heading) + f" with {', '.join(parts)}"
     cost = f"Effective size {amount(facts['effective_size'])}"
     if "largest_clique" in facts:
         largest = amount(facts["largest_clique"])
@@ -65,32 +56,31 @@ def show_sizes(facts: dict[str, Any]) -> Iterator[Any]:
         yield f"Its target is {facts['target']}"
 
 
-def show_structure(model: Model, most: int = _VARIABLES_SHOWN) -> Iterator[Any]:
+def show_structure(model: Model, most: int = _VARIABLES_SHOWN) -> Iterator[str]:
     if isinstance(model, LatentClass):
         yield from _profiles(model, most)
     else:
-        nodes = isinstance(model, DecisionGraph)
         rows = []
         for name, variable in islice(model.variables.items(), most):
             count = [f"{len(model.nodes(name)):,}"] if isinstance(model, DecisionGraph) else []
-            label = styled(name) + styled(" (latent)" * variable.latent, "dim")
-            rows.append([label, ", ".join(model.parents(name)), *count, _some(variable.states)])
-        header = (
-            ["variable", "parent", "nodes", "states"]
-            if nodes
-            else ["variable", "parents", "states"]
-        )
-        yield grid(rows, "llrl" if nodes else "lll", header)
+            label = styled(name) + dim(" (latent)" * variable.latent)
+            rows.append(
+                [label, ", ".join(model.parents(name)), *count, _first_states(variable.states)]
+            )
+        if isinstance(model, DecisionGraph):
+            yield grid(rows, "llrl", ["variable", "parent", "nodes", "states"])
+        else:
+            yield grid(rows, "lll", ["variable", "parents", "states"])
     if len(model.variables) > most:
-        yield styled(f"  and {plural(len(model.variables) - most, 'more variable')}", "dim")
+        yield dim(f"  and {plural(len(model.variables) - most, 'more variable')}")
 
 
-def _some(states: tuple[str, ...]) -> str:
+def _first_states(states: tuple[str, ...]) -> str:
     more = f", ... ({len(states):,})" if len(states) > _STATES_SHOWN else ""
     return ", ".join(states[:_STATES_SHOWN]) + more
 
 
-def _profiles(model: LatentClass, most: int) -> Iterator[Any]:
+def _profiles(model: LatentClass, most: int) -> Iterator[str]:
     """A column for each of the largest classes. What stands out from the overall share is bold."""
     latent = model.latent
     shares = model.table(latent.name).p
@@ -100,62 +90,36 @@ def _profiles(model: LatentClass, most: int) -> Iterator[Any]:
         if not variable.latent:
             p = model.table(name).p
             for i, (state, overall) in enumerate(zip(variable.states, shares @ p, strict=True)):
-                cells = (
-                    styled(f"{x:.2f}", "bold cyan" if x > overall + 0.15 else "")
-                    for x in p[shown, i]
-                )
-                rows.append(
-                    [styled(name if i == 0 else ""), state, *cells, styled(f"{overall:.2f}", "dim")]
-                )
-    yield grid(
-        rows,
-        "ll" + "r" * (len(shown) + 1),
-        [latent.name, "", *(latent.states[k] for k in shown), "all"],
-    )
+                cells = [
+                    styled(f"{x:.2f}", "bold cyan" * bool(x > overall + 0.15)) for x in p[shown, i]
+                ]
+                rows.append([styled(name if i == 0 else ""), state, *cells, dim(f"{overall:.2f}")])
+    header = [latent.name, "", *(latent.states[k] for k in shown), "all"]
+    yield grid(rows, "ll" + "r" * (len(shown) + 1), header)
     if len(shown) < len(shares):
-        yield styled(
-            f"  These are the largest of {len(shares):,} classes; --table VAR shows all.", "dim"
-        )
+        yield dim(f"  These are the largest of {len(shares):,} classes; --table VAR shows all.")
 
 
-def _table(entry: dict[str, Any], states: tuple[str, ...]) -> Iterator[Any]:
+def _table(entry: dict[str, Any], states: tuple[str, ...]) -> Iterator[str]:
     name, lines = entry["variable"], entry.get("rows") or entry["nodes"]
+    rows = []
     if "nodes" in entry:
         yield styled(f"The nodes of {name}")
         children = list(lines[0].get("next", ()))
-        rows = (
-            [
-                str(i),
-                *map(probability, node["p"]),
-                *(" ".join(map(str, node["next"][c])) for c in children),
-            ]
-            for i, node in enumerate(lines[:_ROWS_SHOWN])
-        )
-        yield grid(
-            rows,
-            "r" * (1 + len(states)) + "l" * len(children),
-            ["node", *states, *(f"next {c}" for c in children)],
-        )
+        for i, node in enumerate(lines[:_ROWS_SHOWN]):
+            successors = (" ".join(map(str, node["next"][child])) for child in children)
+            rows.append([str(i), *map(probability, node["p"]), *successors])
+        header = ["node", *states, *(f"next {child}" for child in children)]
+        yield grid(rows, "r" * (1 + len(states)) + "l" * len(children), header)
     elif parents := entry["parents"]:
         yield styled(f"P({name} | {', '.join(parents)})")
-        counts = ["cases"] if any("count" in row for row in lines) else []
-        rows = (
-            [
-                *row["given"],
-                *map(probability, row["p"]),
-                *([f"{round(row['count'], 1):,}"] if "count" in row else []),
-            ]
-            for row in lines[:_ROWS_SHOWN]
-        )
-        yield grid(
-            rows,
-            "l" * len(parents) + "r" * (len(states) + len(counts)),
-            [*parents, *states, *counts],
-        )
+        for row in lines[:_ROWS_SHOWN]:
+            count = [f"{round(row['count'], 1):,}"] if "count" in row else []
+            rows.append([*row["given"], *map(probability, row["p"]), *count])
+        numbers = [*states, "cases"] if any("count" in row for row in lines) else states
+        yield grid(rows, "l" * len(parents) + "r" * len(numbers), [*parents, *numbers])
     else:
         yield styled(f"P({name})")
-        yield grid(
-            ((s, probability(p), bar(p)) for s, p in zip(states, lines[0]["p"], strict=True)), "lrl"
-        )
+        yield bar_chart(zip(states, lines[0]["p"], strict=True))
     if len(lines) > _ROWS_SHOWN:
-        yield styled(f"  These are the first of {len(lines):,} rows; --json gives them all.", "dim")
+        yield dim(f"  These are the first of {len(lines):,} rows; --json gives them all.")

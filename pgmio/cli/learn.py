@@ -1,89 +1,87 @@
 """`pgmio learn`"""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
-
-import typer
+from typing import Annotated, Any, Unpack
 
 import pgmio
-from pgmio.cli.command import Result
+from pgmio.api.learning import LearnKeywords, learn_with_notes
+from pgmio.api.models import output_format
+from pgmio.cli.files import File
 from pgmio.cli.info import show_sizes, show_structure
-from pgmio.cli.learn_options import GivenFiles, LearnFlags
-from pgmio.cli.options import DataPath, Resources, Scheduler, Seed, written_to
+from pgmio.cli.options import DataPath, out_option, written_to
+from pgmio.cli.results import Result
 from pgmio.cli.score import show_classification
-from pgmio.cli.table_options import ColumnFlags, ReadFlags, show_table_summary
-from pgmio.cli.terminal import bar, grid, styled
+from pgmio.cli.table_summary import show_table_summary
+from pgmio.cli.terminal import bar, dim, grid, styled
+from pgmio.core.options import Option
 from pgmio.core.text import amount, plural
 from pgmio.model import LANGUAGES, Model
 
 _VARIABLES_SHOWN, _ARCS_SHOWN, _LOSSES_SHOWN = 25, 60, 5
 _WEAK_ARC = 0.2
+_SIZE_COLUMNS = {
+    "components": ("classes", ","),
+    "log_likelihood": ("log-likelihood", ",.2f"),
+    "parameters": ("parameters", ","),
+    "aic": ("AIC", ",.1f"),
+    "bic": ("BIC", ",.1f"),
+    "entropy": ("entropy", ".3f"),
+    "held_out": ("held out", ".4f"),
+}
+
+_OUT = out_option("Its suffix names the format. Or -.", "MODEL")
+_KNOWN = "What you already know"
+_STRUCTURE = Option("Keep the graph of this model or edge list.", "FILE", section=_KNOWN)
+_UPDATE = Option("Refine this model's tables.", "MODEL", section=_KNOWN)
+_VALID = Option("Held-out rows, for --kind auto or nb to choose by.", "FILE")
 
 
 def learn(
-    context: typer.Context,
     data: DataPath,
-    out: Annotated[
-        str, typer.Option("--out", "-o", metavar="MODEL", help="Its suffix names the format. Or -.")
-    ],
-    flags: LearnFlags,
-    files: GivenFiles,
-    columns: ColumnFlags,
-    reading: ReadFlags,
-    resources: Resources,
-    kind: Annotated[
-        str | None,
-        typer.Option(
-            metavar="bn|nb|pdg|auto", help="The language; auto tries all three. Default: bn."
-        ),
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COL", help="Learn a classifier of this column.")
-    ] = None,
-    seed: Seed = 0,
-    scheduler: Scheduler = None,
+    out: Annotated[str, _OUT, File("model", written=True)],
+    structure: Annotated[str | None, _STRUCTURE, File("graph")] = None,
+    update: Annotated[str | None, _UPDATE, File("model")] = None,
+    valid: Annotated[str | None, _VALID, File("table")] = None,
+    strict: bool = False,
+    **options: Unpack[LearnKeywords],
 ) -> Result:
     """Learn a model from a table.
 
     Example: pgmio learn samples/penguins.csv --out penguins.json
     """
-    from pgmio.api.learning import learn_with_notes
-    from pgmio.api.models import output_format
-
     format = output_format(out)
-    keywords = {"kind": kind, "target": target, "seed": seed}
-    keywords |= flags.keywords() | columns.keywords() | reading.keywords()
-    model, notes = learn_with_notes(
-        data, vars(files), keywords, **vars(resources), scheduler=scheduler
-    )
+    given = {"structure": structure, "update": update, "valid": valid}
+    resources = options.pop("threads", None), options.pop("max_memory", None)
+    scheduler = options.pop("scheduler", None)
+    model, notes = learn_with_notes(data, given, options, *resources, scheduler)
     facts, provenance = pgmio.info(model), model.provenance or {}
-    losses = pgmio.save(model, out, strict=context.params["strict"])
+    report = provenance["report"]
+    losses = pgmio.save(model, out, strict=strict)
 
-    def show() -> Iterator[Any]:
+    def show() -> Iterator[str]:
         yield from show_table_summary(provenance["data"], notes)
         if "cluster" in notes:
-            yield _cluster(notes["cluster"], provenance["data"]["rows"])
-        yield from _findings(model, provenance["report"])
+            yield _describe_cluster(notes["cluster"], provenance["data"]["rows"])
+        yield from _show_model_selection(model, report)
         yield ""
         yield from show_sizes(facts)
-        yield from _fit(provenance["report"])
-        if "languages" not in provenance["report"] or facts.get("components", 0) <= 8:
+        yield from _show_fit(report)
+        if "languages" not in report or facts.get("components", 0) <= 8:
             yield from show_structure(model, _VARIABLES_SHOWN)
-        if "bootstrap" in provenance["report"]:
-            yield from _arcs(provenance["report"]["bootstrap"])
+        if "bootstrap" in report:
+            yield from _show_bootstrap(report["bootstrap"])
         yield ""
-        yield f"Wrote {written_to(out)}" + (
-            f", with {plural(len(losses), 'change')}:" if losses else ""
-        )
+        changes = f", with {plural(len(losses), 'change')}:" if losses else ""
+        yield f"Wrote {written_to(out)}{changes}"
         yield from (f"  {loss}" for loss in losses[:_LOSSES_SHOWN])
         yield from filter(None, [format.remark])
 
-    found = {"data": provenance["data"], "report": provenance["report"], "losses": losses}
+    found = {"data": provenance["data"], "report": report, "losses": losses}
     cluster = {"cluster": notes["cluster"]} if "cluster" in notes else {}
     return Result(facts | found | cluster, show)
 
 
-def _cluster(facts: Mapping[str, int], rows: int) -> str:
+def _describe_cluster(facts: Mapping[str, int], rows: int) -> str:
     workers, here = plural(facts["workers"], "worker"), facts["rows_here"]
     if not facts["partitions"]:
         return f"The rows were read here, for the folds; {workers} ran the independent jobs"
@@ -94,18 +92,15 @@ def _cluster(facts: Mapping[str, int], rows: int) -> str:
     return f"{held}; the search ran in one place, on {searched}"
 
 
-def _fit(report: Mapping[str, Any]) -> Iterator[str]:
+def _show_fit(report: Mapping[str, Any]) -> Iterator[str]:
     if report["mean_log_likelihood"] is not None:
-        how = [
-            f"{key} {report[key]}"
-            for key in ("search", "estimate", "smoothing")
-            if report.get(key) is not None
-        ]
+        keys = [key for key in ("search", "estimate", "smoothing") if report.get(key) is not None]
+        how = (f"{key} {report[key]}" for key in keys)
         fit = f"{report['mean_log_likelihood']:.4f} a row"
         yield f"Log-likelihood {fit}, BIC score {report['bic_score']:,.1f} ({', '.join(how)})"
 
 
-def _findings(model: Model, report: Mapping[str, Any]) -> Iterator[Any]:
+def _show_model_selection(model: Model, report: Mapping[str, Any]) -> Iterator[str]:
     if "cross_validation" in report:
         found = report["cross_validation"]
         heading = f"{found['folds']}-fold cross-validation"
@@ -117,55 +112,42 @@ def _findings(model: Model, report: Mapping[str, Any]) -> Iterator[Any]:
             yield styled(f"{heading}: log-likelihood {mean:.4f} a row")
     if "sizes" in report:
         yield ""
-        yield from _sizes(report, len(model.variables[next(iter(model.variables))].states))
+        yield from _show_class_counts(
+            report, len(model.variables[next(iter(model.variables))].states)
+        )
     if "languages" in report:
         yield ""
         yield styled(f"Each language's best, on {plural(report['held_out_rows'], 'held-out row')}")
-        rows = (
-            [
-                LANGUAGES[entry["kind"]],
-                f"{entry['held_out']:.4f}",
-                amount(entry["effective_size"]),
-                styled(
-                    ", ".join(f"{key} {value}" for key, value in entry["settings"].items()), "dim"
-                ),
-            ]
-            for entry in report["languages"]
-        )
+        rows = []
+        for entry in report["languages"]:
+            settings = ", ".join(f"{key} {value}" for key, value in entry["settings"].items())
+            figures = f"{entry['held_out']:.4f}", amount(entry["effective_size"])
+            rows.append([LANGUAGES[entry["kind"]], *figures, dim(settings)])
         yield grid(rows, "lrrl", ["language", "log-likelihood", "effective size", "settings"])
         yield f"{report['why']} It was then fitted to all the rows."
 
 
-def _sizes(report: Mapping[str, Any], chosen: int) -> Iterator[Any]:
-    formats = {
-        "components": ",",
-        "log_likelihood": ",.2f",
-        "parameters": ",",
-        "aic": ",.1f",
-        "bic": ",.1f",
-        "entropy": ".3f",
-    }
-    header = ["classes", "log-likelihood", "parameters", "AIC", "BIC", "entropy"]
-    if "held_out" in report["sizes"][0]:
-        formats["held_out"], header = ".4f", [*header, "held out"]
+def _show_class_counts(report: Mapping[str, Any], chosen: int) -> Iterator[str]:
+    columns = {key: column for key, column in _SIZE_COLUMNS.items() if key in report["sizes"][0]}
+    header = [heading for heading, _ in columns.values()]
     by = report["chosen_by"]
     name = {"aic": "AIC", "bic": "BIC", "held_out": "held-out rows"}.get(by, by)
     mark = f"<- best by {name}" * (len(report["sizes"]) > 1)
     rows = []
     for entry in report["sizes"]:
         cells = [
-            "" if entry[key] is None else format(entry[key], spec) for key, spec in formats.items()
+            "" if entry[key] is None else format(entry[key], spec)
+            for key, (_, spec) in columns.items()
         ]
         best = entry["components"] == chosen
         rows.append([styled(cell, "bold" * best) for cell in [*cells, mark * best]])
     yield grid(rows, "r" * len(header) + "l", [*header, ""])
-    yield styled(
-        "  Lower AIC and BIC are better. An entropy near 1 means that the classes are distinct.",
-        "dim",
+    yield dim(
+        "  Lower AIC and BIC are better. An entropy near 1 means that the classes are distinct."
     )
 
 
-def _arcs(found: Mapping[str, Any]) -> Iterator[Any]:
+def _show_bootstrap(found: Mapping[str, Any]) -> Iterator[str]:
     arcs = [arc for arc in found["arcs"] if arc["in_model"] or arc["strength"] >= _WEAK_ARC]
     rows = (
         [
@@ -173,11 +155,11 @@ def _arcs(found: Mapping[str, Any]) -> Iterator[Any]:
             f"{arc['strength']:.0%}",
             bar(arc["strength"], 10),
             "" if arc["direction"] is None else f"{arc['direction']:.0%}",
-            styled("" if arc["in_model"] else "not in the model", "dim"),
+            dim("" if arc["in_model"] else "not in the model"),
         ]
         for arc in arcs[:_ARCS_SHOWN]
     )
     yield ""
     yield styled(f"Arcs in {plural(found['samples'], 'resample')}")
     yield grid(rows, "lrlrl", ["arc", "present", "", "this way", ""])
-    yield styled("  At 50% the rows do not tell the direction. --json lists every arc.", "dim")
+    yield dim("  At 50% the rows do not tell the direction. --json lists every arc.")

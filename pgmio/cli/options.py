@@ -1,39 +1,49 @@
-"""The arguments and options that several commands share. One name has one meaning everywhere."""
+"""The arguments and options that several commands share."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, TypedDict
 
-import typer
+import pgmio
+from pgmio.cli.files import File
+from pgmio.core.machine import ResourceOptions
+from pgmio.core.options import Option
+
+
+class Argument(NamedTuple):
+    """A positional parameter. One whose type is not `str` takes any number of values."""
+
+    metavar: str
+    help: str
+
+
+class OutputOptions(TypedDict):
+    json: Annotated[bool, Option("Print one JSON object, and nothing else.")]
+    strict: Annotated[bool, Option("Make any warning an error, and write nothing.")]
+
+
+def out_option(help: str, metavar: str) -> Option:
+    return Option(help, metavar, flags=("--out", "-o"))
+
 
 ModelPath = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A model in any format that pgmio reads, or -.")
+    str, Argument("MODEL", "A model in any format that pgmio reads, or -."), File("model")
 ]
 DataPath = Annotated[
-    str, typer.Argument(metavar="DATA", help="A table: a file, a folder or glob of files, or -.")
+    str, Argument("DATA", "A table: a file, a folder or glob of files, or -."), File("table")
 ]
 TableOut = Annotated[
-    str, typer.Option("--out", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file, or -.")
+    str, out_option("A .csv, .tsv or .parquet file, or -.", "FILE"), File("table", written=True)
 ]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ADDRESS|local", help="Run on this Dask scheduler's workers, or start some here."
-    ),
-]
-Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of every random choice.")]
 
 
-@dataclass(frozen=True)
-class Resources:
-    threads: Annotated[
-        int | None, typer.Option(metavar="N", help="Threads to use. Default: one for each core.")
-    ] = None
-    max_memory: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SIZE", help="Refuse work that needs more, as in 2GB. Default: half of all."
-        ),
-    ] = None
+def select(options: Mapping[str, Any], *groups: Any) -> dict[str, Any]:
+    """The options that belong to these groups."""
+    names = {name for group in groups for name in group.__annotations__}
+    return {name: value for name, value in options.items() if name in names}
+
+
+def load_engine(model: str, options: Mapping[str, Any]) -> "pgmio.Engine":
+    return pgmio.Engine(pgmio.load(model), **select(options, ResourceOptions))
 
 
 def written_to(out: str) -> str:

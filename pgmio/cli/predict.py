@@ -1,36 +1,30 @@
 """`pgmio predict`"""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Unpack
 
-import typer
-
-import pgmio
-from pgmio.cli.command import Result
-from pgmio.cli.options import DataPath, ModelPath, Resources, Scheduler, TableOut, written_to
-from pgmio.cli.table_options import ReadFlags
-from pgmio.cli.terminal import bar, grid, styled
+from pgmio.cli.options import DataPath, ModelPath, TableOut, load_engine, select, written_to
+from pgmio.cli.results import Result
+from pgmio.cli.score import TableOptions
+from pgmio.cli.terminal import bar, dim, grid, styled
+from pgmio.core.options import Option, every_text
 from pgmio.core.text import plural
+from pgmio.data.options import ReadOptions
 
 _STATES_SHOWN = 12
+_TARGET_HELP = "What to predict. Default: the model's target or latent class."
+_FILL = Option("Give each row's empty cells their most probable states.")
+_UNSEEN_CELLS = Option("Add a column that counts each row's values that the model lacks.")
 
 
 def predict(
     model: ModelPath,
     data: DataPath,
     out: TableOut,
-    resources: Resources,
-    reading: ReadFlags,
-    target: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="VAR", help="What to predict. Default: the model's target or latent class."
-        ),
-    ] = None,
-    fill: Annotated[
-        bool, typer.Option("--fill", help="Give each row's empty cells their most probable states.")
-    ] = False,
-    scheduler: Scheduler = None,
+    target: Annotated[Sequence[str], Option(_TARGET_HELP, "VAR", repeated=every_text)] = (),
+    fill: Annotated[bool, _FILL] = False,
+    unseen_cells: Annotated[bool, _UNSEEN_CELLS] = False,
+    **options: Unpack[TableOptions],
 ) -> Result:
     """Write each row with its posteriors and its log-probability.
 
@@ -38,12 +32,11 @@ def predict(
     """
     from pgmio.api.outputs import write_predictions
 
-    engine = pgmio.Engine(pgmio.load(model), **vars(resources))
-    summary = write_predictions(
-        engine, data, out, target or (), fill, reading.keywords(), scheduler
-    )
+    engine, reading = load_engine(model, options), select(options, ReadOptions)
+    scheduler = options.get("scheduler")
+    summary = write_predictions(engine, data, out, target, fill, reading, scheduler, unseen_cells)
 
-    def show() -> Iterator[Any]:
+    def show() -> Iterator[str]:
         rows = summary["rows"]
         filled = f", with {plural(summary['filled_cells'], 'cell')} filled" if fill else ""
         yield f"Wrote {plural(rows, 'row')} to {written_to(out)}{filled}"
@@ -54,6 +47,6 @@ def predict(
                 ((s, f"{n:,}", bar(n / rows)) for s, n in counts.items() if s in shown), "lrl"
             )
         if not summary["predicted"] and not fill:
-            yield styled("Only log_prob was added; --target VAR adds a prediction.", "dim")
+            yield dim("Only log_prob was added; --target VAR adds a prediction.")
 
     return Result(summary, show)

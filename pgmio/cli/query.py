@@ -2,13 +2,13 @@
 
 import json
 import re
-from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, NamedTuple, NoReturn
-
-import typer
 
 from pgmio.api.evidence import state_weights
 from pgmio.core.errors import ImpossibleEvidenceError, OptionError
+from pgmio.core.machine import ResourceOptions
+from pgmio.core.options import Option, every_text
 from pgmio.core.text import listing, number_text, plural, quote, unknown
 from pgmio.model import Model, Variable
 
@@ -16,24 +16,20 @@ _TOKEN = re.compile(r'\s*(?:("(?:[^"\\]|\\.)*")|(!=|[,|=(){}])|((?:[^,|=(){}"!]|
 _IN = re.compile(r"(.*\S)\s+in")
 
 
-@dataclass(frozen=True)
-class Conditions:
+_repeated = partial(Option, repeated=every_text)
+
+
+class QuestionOptions(ResourceOptions, total=False):
     evidence: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--evidence", "-e", metavar="VAR=STATE", help="An observation; a number finds its bin."
+        list[str],
+        _repeated(
+            "An observation; a number finds its bin.", "VAR=STATE", flags=("--evidence", "-e")
         ),
-    ] = None
+    ]
     likelihood: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="VAR=P,Q", help="Uncertain evidence: a weight for each state, in order."
-        ),
-    ] = None
-    do: Annotated[
-        list[str] | None,
-        typer.Option(metavar="VAR=STATE", help="Set a network's variable from outside."),
-    ] = None
+        list[str], _repeated("Uncertain evidence: a weight for each state, in order.", "VAR=P,Q")
+    ]
+    do: Annotated[list[str], _repeated("Set a network's variable from outside.", "VAR=STATE")]
 
 
 class Question(NamedTuple):
@@ -44,10 +40,11 @@ class Question(NamedTuple):
     evidence: dict[str, Any]
     do: dict[str, str]
 
-    def given_text(self) -> str:
-        """The conditions, as they stand after the bar."""
-        parts = [describe(name, value) for name, value in self.evidence.items()]
-        return ", ".join(parts + [f"do({name}={state})" for name, state in self.do.items()])
+    def title(self, asked: str) -> str:
+        """As in `P(asked | evidence, do(...))`."""
+        given = [describe(name, value) for name, value in self.evidence.items()]
+        given += [f"do({name}={state})" for name, state in self.do.items()]
+        return f"P({asked} | {', '.join(given)})" if given else f"P({asked})"
 
 
 def describe(name: str, value: Any) -> str:
@@ -56,31 +53,31 @@ def describe(name: str, value: Any) -> str:
     return f"{name}={value}" if isinstance(value, str) else f"{name} in {{{', '.join(value)}}}"
 
 
-def parse(model: Model, query: str | None, conditions: Conditions) -> Question:
+def parse_question(model: Model, query: str | None, options: QuestionOptions) -> Question:
     asked, given = _Parser(model, query).question() if query is not None else ([], [])
-    for text in conditions.evidence or ():
-        variable, value = _split(model, text, "--evidence")
+    for text in options.get("evidence", ()):
+        variable, value = _split_assignment(model, text, "--evidence")
         given.append((variable, _state(variable, value)))
-    for text in conditions.likelihood or ():
-        variable, value = _split(model, text, "--likelihood")
+    for text in options.get("likelihood", ()):
+        variable, value = _split_assignment(model, text, "--likelihood")
         given.append((variable, _likelihoods(variable, value)))
     do: dict[str, str] = {}
-    for text in conditions.do or ():
-        variable, value = _split(model, text, "--do")
+    for text in options.get("do", ()):
+        variable, value = _split_assignment(model, text, "--do")
         if do.setdefault(variable.name, _state(variable, value)) != _state(variable, value):
             raise OptionError(f"sets {quote(variable.name)} to two states", "--do")
     variables = [variable.name for variable, value in asked if value is None]
     if variables and len(variables) < len(asked):
         message = "before the bar, give a state to every variable (one probability) or to none"
         raise OptionError(message, "--query")
-    evidence = _merged(given)
+    evidence = _merge_terms(given)
     for name, value in evidence.items():
         if not (any(value.values()) if isinstance(value, dict) else value):
             raise ImpossibleEvidenceError(f"the evidence rules out every state of {quote(name)}")
-    return Question(variables, {} if variables else _merged(asked), evidence, do)
+    return Question(variables, {} if variables else _merge_terms(asked), evidence, do)
 
 
-def _merged(terms: list[tuple[Variable, Any]]) -> dict[str, Any]:
+def _merge_terms(terms: list[tuple[Variable, Any]]) -> dict[str, Any]:
     """One value for each variable. Several on the same one must all hold."""
     merged: dict[str, Any] = {}
     for variable, value in terms:
@@ -104,7 +101,7 @@ def _state(variable: Variable, text: str) -> str:
     return variable.states[variable.index(text if text in variable.states else text.strip())]
 
 
-def _split(model: Model, text: str, flag: str) -> tuple[Variable, str]:
+def _split_assignment(model: Model, text: str, flag: str) -> tuple[Variable, str]:
     """`VAR=VALUE` needs no quotes: the variable is the longest known one before an `=`."""
     signs = [i for i, character in enumerate(text) if character == "="]
     if not signs:

@@ -1,24 +1,25 @@
 """`pgmio sample`"""
 
-from typing import Annotated
+from typing import Annotated, Unpack
 
-import typer
-
-import pgmio
-from pgmio.cli import query as queries
-from pgmio.cli.command import Result
-from pgmio.cli.options import ModelPath, Resources, Seed, TableOut, written_to
-from pgmio.cli.query import Conditions
+from pgmio.cli.options import (
+    ModelPath,
+    TableOut,
+    load_engine,
+    written_to,
+)
+from pgmio.cli.query import QuestionOptions, parse_question
+from pgmio.cli.results import Result
+from pgmio.core.options import Option, whole_number
 from pgmio.core.text import plural
 
 
 def sample(
     model: ModelPath,
-    n: Annotated[int, typer.Option("-n", min=0, metavar="N", help="How many rows to draw.")],
+    n: Annotated[int, Option("How many rows to draw.", "N", whole_number(0), flags=["-n"])],
     out: TableOut,
-    conditions: Conditions,
-    resources: Resources,
-    seed: Seed = 0,
+    seed: Annotated[int, Option("The seed of every random choice.", "N", whole_number(0), 0)] = 0,
+    **options: Unpack[QuestionOptions],
 ) -> Result:
     """Draw independent rows, exactly, however unlikely the evidence.
 
@@ -26,8 +27,8 @@ def sample(
     """
     from pgmio.api.outputs import write_sample
 
-    engine = pgmio.Engine(pgmio.load(model), **vars(resources))
-    question = queries.parse(engine.model, None, conditions)
+    engine = load_engine(model, options)
+    question = parse_question(engine.model, None, options)
     write_sample(engine, out, n, question.evidence, question.do, seed)
     columns = len(engine.model.variables)
     line = f"Wrote {plural(n, 'row')} of {plural(columns, 'column')} to {written_to(out)}"

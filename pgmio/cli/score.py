@@ -1,68 +1,55 @@
 """`pgmio score`"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Unpack
 
-import pgmio
-from pgmio.cli.command import Result
-from pgmio.cli.options import DataPath, ModelPath, Resources, Scheduler
-from pgmio.cli.table_options import ReadFlags
-from pgmio.cli.terminal import grid, styled
+from pgmio.cli.options import DataPath, ModelPath, load_engine, select
+from pgmio.cli.results import Result
+from pgmio.cli.terminal import dim, grid, styled
+from pgmio.core.machine import ResourceOptions
+from pgmio.data.options import ReadOptions
+from pgmio.parallel import ClusterOptions
 
 _MOST_CLASSES_SHOWN = 26
 
 
-def score(
-    model: ModelPath,
-    data: DataPath,
-    resources: Resources,
-    reading: ReadFlags,
-    scheduler: Scheduler = None,
-) -> Result:
+class TableOptions(ResourceOptions, ClusterOptions, ReadOptions):
+    """The options of a command that uses a model on a table."""
+
+
+def score(model: ModelPath, data: DataPath, **options: Unpack[TableOptions]) -> Result:
     """Measure how well a model fits a table, and how well it predicts its target if it has one.
 
     Example: pgmio score penguins.json samples/penguins.csv
     """
-    engine = pgmio.Engine(pgmio.load(model), **vars(resources))
-    found = engine.score(data, scheduler=scheduler, **reading.keywords())
+    found = load_engine(model, options).score(data, **select(options, ClusterOptions, ReadOptions))
 
-    def show() -> Iterator[Any]:
+    def show() -> Iterator[str]:
         rows = [("rows", f"{found['rows']:,}", "")]
-        rows.append(
-            (
-                "mean log-likelihood",
-                f"{found['mean_log_likelihood']:.4f}",
-                "natural log; higher is better",
-            )
-        )
+        mean = f"{found['mean_log_likelihood']:.4f}"
+        rows.append(("mean log-likelihood", mean, "natural log; higher is better"))
         if found["impossible_rows"]:
             rest = f"the mean over the others is {found['mean_over_possible_rows']:.4f}"
             rows.append(("impossible rows", f"{found['impossible_rows']:,}", rest))
         if found["unseen_cells"]:
             rows.append(("unseen cells", f"{found['unseen_cells']:,}", "taken as unobserved"))
-        yield grid(((label, value, styled(note, "dim")) for label, value, note in rows), "lrl")
+        yield grid(((label, value, dim(note)) for label, value, note in rows), "lrl")
         if "target" in found:
             yield from show_classification(f"Predicting {found['target']}", found)
 
     return Result(found, show)
 
 
-def show_classification(heading: str, found: dict[str, Any]) -> Iterator[Any]:
+def show_classification(heading: str, found: dict[str, Any]) -> Iterator[str]:
     if found["accuracy"] is None:
         yield f"No row gives {found['target']}, so there is no accuracy."
         return
     figures = f"accuracy {found['accuracy']:.2%}, log-loss {found['log_loss']:.4f}"
-    yield styled(f"{heading}: {figures}") + styled(f" ({found['classified_rows']:,} rows)", "dim")
+    yield styled(f"{heading}: {figures}") + dim(f" ({found['classified_rows']:,} rows)")
     states = found["states"]
     if len(states) <= _MOST_CLASSES_SHOWN:
-        rows = (
-            [
-                state,
-                *(
-                    styled(f"{round(n, 1):,}", "bold" if i == j else "" if n else "dim")
-                    for j, n in enumerate(row)
-                ),
-            ]
-            for i, (state, row) in enumerate(zip(states, found["confusion"], strict=True))
-        )
+        rows = []
+        for i, counts in enumerate(found["confusion"]):
+            styles = ("bold" if i == j else "" if n else "dim" for j, n in enumerate(counts))
+            rows.append([states[i], *map(styled, (f"{round(n, 1):,}" for n in counts), styles)])
         yield grid(rows, "l" + "r" * len(states), ["true \\ predicted", *states])

@@ -1,18 +1,17 @@
 """`pgmio validate`"""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
-
-import typer
+from collections.abc import Iterator, Sequence
+from typing import Annotated
 
 import pgmio
-from pgmio.cli.command import Result
+from pgmio.cli.options import Argument
+from pgmio.cli.results import Result
 from pgmio.cli.terminal import styled
 from pgmio.core.text import plural
 
 
 def validate(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Models in any format.")],
+    files: Annotated[Sequence[str], Argument("FILE...", "Models in any format.")],
 ) -> Result:
     """Check models, and list every fault with its place. The exit status is 1 if there are any.
 
@@ -20,7 +19,7 @@ def validate(
     """
     found = {file: pgmio.validate(file) for file in files}
 
-    def show() -> Iterator[Any]:
+    def show() -> Iterator[str]:
         for file, faults in found.items():
             verdict = plural(len(faults), "fault") if faults else "valid"
             yield styled(f"{file}: ", "") + styled(verdict, "red" if faults else "green")

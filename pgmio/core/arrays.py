@@ -17,6 +17,6 @@ def offsets(sizes: Sequence[int] | Ints, first: int = 0) -> Ints:
     return np.cumsum(np.concatenate([[first], sizes]).astype(np.int64))
 
 
-def sums_by(groups: Ints, weights: Floats | Flags, count: int = 0) -> Floats:
+def sums_by(groups: Ints, weights: Floats | Ints | Flags, count: int = 0) -> Floats:
     """The total weight in each group, for at least `count` groups."""
     return np.bincount(groups, weights, count).astype(np.float64, copy=False)

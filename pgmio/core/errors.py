@@ -1,10 +1,37 @@
 """Every error that pgmio raises on purpose. Each names a place and a cause."""
 
+import re
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 _NOTICES_SHOWN = 20
+
+# Messages are written with the command line's flags, and shown with keywords everywhere else.
+SHOWING_FLAGS: ContextVar[bool] = ContextVar("flags", default=False)
+_FLAG = (
+    r'"(?:[^"\\]|\\.)*"|`[^`]*`|(?<![\w/.-])--(no-)?(?!json|help)([a-z]+(?:-[a-z]+)*)'
+    r'(?: (-?\d[\d.,-]*(?<![.,])|"[^"]*"|[A-Z]+\b)'
+    r"| (bn|nb|pdg|auto|kes|tree|naive|tan|hgc|dfe|elr|bdeu|none|cp\d+)\b)?"
+)
+
+
+def as_keywords(text: str) -> str:
+    """`--max-parents 2` as `max_parents=2`, `--kind bn` as `kind="bn"`. Quoted text stays."""
+
+    def keyword(found: re.Match[str]) -> str:
+        negated, name, value, word = found.groups()
+        if name is None:
+            return found[0]
+        name = {"from": "from_format", "to": "to_format"}.get(name, name).replace("-", "_")
+        if negated:
+            return f"{name}=False"
+        if value and "," in value and not value.startswith('"'):
+            value = f"[{value}]"
+        return f"{name}={value}" if value else f'{name}="{word}"' if word else name
+
+    return re.sub(_FLAG, keyword, text) if "--" in text else text
 
 
 @dataclass(frozen=True)
@@ -16,7 +43,8 @@ class Notice:
     message: str
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.message}" if self.where else self.message
+        text = f"{self.where}: {self.message}" if self.where else self.message
+        return text if SHOWING_FLAGS.get() else as_keywords(text)
 
     def within(self, place: str) -> "Notice":
         """The same notice, with an enclosing place such as a file's name put in front."""

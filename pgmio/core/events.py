@@ -6,7 +6,7 @@ signature. Pool threads do not inherit them: report from the thread that waits f
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -33,6 +33,11 @@ def emit(notice: Notice) -> None:
         listener(notice)
 
 
+def emit_all(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        emit(notice)
+
+
 def progress(task: str, fraction: float | None = None) -> None:
     """Report what long work is doing, and how much of it is done if that is known."""
     listener = _on_progress.get()
@@ -41,7 +46,7 @@ def progress(task: str, fraction: float | None = None) -> None:
 
 
 @contextmanager
-def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield
@@ -51,7 +56,7 @@ def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 @contextmanager
 def on_progress(listener: OnProgress | None) -> Iterator[None]:
-    with _holding(_on_progress, listener):
+    with holding(_on_progress, listener):
         yield
 
 
@@ -59,7 +64,7 @@ def on_progress(listener: OnProgress | None) -> Iterator[None]:
 def collecting() -> Iterator[list[Notice]]:
     """Gather the block's warnings in a list. They go no further unless they are emitted again."""
     notices: list[Notice] = []
-    with _holding(_on_warning, notices.append):
+    with holding(_on_warning, notices.append):
         yield notices
 
 
@@ -70,7 +75,7 @@ def strictly(strict: bool = True) -> Iterator[None]:
     def stop(notice: Notice) -> None:
         raise PgmioError(f"{notice.message} (an error under --strict)", notice.where, notice.code)
 
-    with _holding(_on_warning, stop if strict else _on_warning.get()):
+    with holding(_on_warning, stop if strict else _on_warning.get()):
         yield
 
 
@@ -83,8 +88,7 @@ def about(place: str) -> Iterator[None]:
     except PgmioError as error:
         error.locate(place)
         raise
-    for notice in notices:
-        emit(notice.within(place))
+    emit_all(notice.within(place) for notice in notices)
 
 
 def _frames_to_caller() -> int:

@@ -3,15 +3,18 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypedDict, TypeVar
 
 from pgmio.core.errors import OptionError
-from pgmio.core.options import whole_number
+from pgmio.core.events import holding
+from pgmio.core.options import Option, whole_number
 from pgmio.core.text import quote
 
 T = TypeVar("T")
@@ -30,35 +33,73 @@ def thread_count(threads: int | None) -> int:
     return whole_number(1)(threads, "--threads")
 
 
-class _Cancelled(BaseException):
+class ResourceOptions(TypedDict, total=False):
+    threads: Annotated[int | None, Option("Threads to use. Default: one for each core.", "N")]
+    max_memory: Annotated[
+        float | str | None,
+        Option("Refuse work that needs more, as in 2GB. Default: half of all.", "SIZE"),
+    ]
+
+
+class _Cancelled(Exception):
     """Ends a thread's work once nobody waits for it."""
 
 
-_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
+# For a thread that works for another: how many it may start, and whether its work is still wanted.
+_allowance: ContextVar[int] = ContextVar("allowance", default=1 << 30)
+_abandoned: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("abandoned", default=())
+
+
+@contextmanager
+def as_worker(threads: int, is_abandoned: Callable[[], bool]) -> Iterator[None]:
+    with holding(_allowance, threads), holding(_abandoned, (*_abandoned.get(), is_abandoned)):
+        yield
 
 
 def check_interrupt() -> None:
     """Long work calls this now and then. In the main thread, that lets signal handlers run. In a
-    thread of `in_parallel`, it ends the work if an error or an interrupt has ended the caller's.
+    worker, it ends the work if an error or an interrupt has ended the caller's.
     """
-    if any(event.is_set() for event in _abandoned.get()):
+    if any(is_abandoned() for is_abandoned in _abandoned.get()):
         raise _Cancelled
 
 
+def look_ahead(items: Iterable[T], count: int) -> Iterator[T]:
+    """The same items, of which `count` more have always been drawn."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > count:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
 def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """`work` on each item, in the items' order, so that sums never depend on the thread count."""
-    tasks = list(items)
-    if threads == 1 or len(tasks) < 2:
-        yield from map(work, tasks)
+    """`work` on each item, in the items' order, so that sums never depend on the thread count.
+
+    Work that is parallel itself shares the threads that the items leave over.
+    """
+    threads, rest = min(threads, _allowance.get()), iter(items)
+    first = list(islice(rest, threads))
+    if len(first) < 2:
+        yield from map(work, chain(first, rest))
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    events = *_abandoned.get(), threading.Event()
-    pool = ThreadPoolExecutor(min(threads, len(tasks)), initializer=lambda: _abandoned.set(events))
+    ended, callers, each = threading.Event(), _abandoned.get(), threads // len(first)
+
+    def run(item: T) -> R:
+        with holding(_abandoned, callers), as_worker(each, ended.is_set):
+            return work(item)
+
+    pool = ThreadPoolExecutor(len(first))
     try:
-        yield from pool.map(work, tasks)
+        ahead = len(items) if isinstance(items, Sized) else threads
+        for future in look_ahead((pool.submit(run, item) for item in chain(first, rest)), ahead):
+            yield future.result()
     finally:
-        events[-1].set()
+        ended.set()
         pool.shutdown(cancel_futures=True)
 
 

@@ -1,30 +1,109 @@
-"""Checking options. A dataclass's field names are keywords in Python and, with dashes, flags."""
+"""Options, each declared once: as a field of a `TypedDict`, annotated with an `Option`.
 
+A field's name is a keyword in Python and, with dashes, a flag. A function takes a group of them as
+`**options: Unpack[Group]`, from which an editor, `help` and the command line all learn of them.
+"""
+
+import inspect
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar, get_args
 
-from pgmio.core.errors import OptionError
-from pgmio.core.text import listing, quote
+from pgmio.core.errors import OptionError, as_keywords
+from pgmio.core.text import listing, quote, suggestion
 
+F = TypeVar("F", bound=Callable[..., Any])
 Check = Callable[[Any, str], Any]  # from a value and its flag to the value's regular form
 
 
-@dataclass(frozen=True)
+class Option(NamedTuple):
+    """check: refuses what is out of range. It also takes the text of the command line.
+    default: None leaves the choice to pgmio, and `help` then says how it is made.
+    section: its heading in `--help`. flags: its spellings, if not just that of its name.
+    repeated: if the flag can be repeated, from all its texts to the option's value.
+    """
+
+    help: str
+    metavar: str | None = None
+    check: Check | None = None
+    default: Any = None
+    section: str = "Options"
+    flags: Sequence[str] = ()
+    repeated: Callable[[list[Any], str], Any] | None = None
+
+    @property
+    def full_help(self) -> str:
+        has_default = self.default is not None and not isinstance(self.default, bool | tuple)
+        return f"{self.help} Default: {self.default}." if has_default else self.help
+
+
+def declarations(group: Any) -> Iterator[tuple[str, Any, Option]]:
+    """Each option's name, type and declaration, from a group or from `Unpack[group]`."""
+    for name, hint in (get_args(group) or [group])[0].__annotations__.items():
+        kind, option = get_args(hint)
+        yield name, kind, option
+
+
 class Options:
-    def _check(self, **checks: Check) -> None:
-        """Replace each field that was given by its checked and regular form."""
-        for name, check in checks.items():
-            value = getattr(self, name)
+    """The checked values of a group's options, as attributes. None stands for the default."""
+
+    def __init__(self, group: Any, keywords: Mapping[str, Any]) -> None:
+        declared = {name: option for name, _, option in declarations(group)}
+        self._defaults = {name: option.default for name, option in declared.items()}
+        vars(self).update(self._defaults)
+        for name, value in keywords.items():
+            if name not in declared:
+                raise OptionError(f"unknown option {quote(name)}; {suggestion(name, declared)}")
             if value is not None:
-                object.__setattr__(self, name, check(value, flag(name)))
+                check = declared[name].check
+                setattr(self, name, value if check is None else check(value, flag(name)))
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        values = ((field, getattr(self, field.name)) for field in fields(self))
-        return {field.name: value for field, value in values if value != field.default}
+        values = ((name, vars(self)[name], default) for name, default in self._defaults.items())
+        return {
+            name: value for name, value, default in values if value is not None and value != default
+        }
+
+    def replace(self, **changes: Any) -> "Options":
+        """A copy with values that need no check."""
+        copy = object.__new__(Options)
+        vars(copy).update(vars(self), **changes)
+        return copy
+
+
+def split_options(keywords: Mapping[str, Any], *groups: Any) -> list[Options]:
+    """Each keyword goes to the group that declares it. One that none declares is an error."""
+    known = [name for group in groups for name in group.__annotations__]
+    for name in keywords.keys() - known:
+        raise OptionError(f"unknown option {quote(name)}; {suggestion(name, known)}")
+    return [
+        Options(group, {k: v for k, v in keywords.items() if k in group.__annotations__})
+        for group in groups
+    ]
+
+
+def documents_options(function: F) -> F:
+    """Spell out the function's `**options` in its signature, and describe them in its docstring."""
+    signature = inspect.signature(function)
+    *parameters, options = signature.parameters.values()
+    lines = ["Other Parameters", "----------------"]
+    for name, kind, option in declarations(options.annotation):
+        only_keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(
+            inspect.Parameter(name, only_keyword, default=option.default, annotation=kind)
+        )
+        lines += [name, textwrap.indent(as_keywords(option.full_help), "    ")]
+    vars(function)["__signature__"] = signature.replace(parameters=parameters)
+    before, heading, examples = inspect.cleandoc(function.__doc__ or "").partition("\nExamples\n")
+    function.__doc__ = "\n".join([before.rstrip(), "", *lines, heading + examples])
+    return function
 
 
 def flag(name: str) -> str:
@@ -33,6 +112,10 @@ def flag(name: str) -> str:
 
 def refuse(wanted: str, value: object, where: str) -> NoReturn:
     raise OptionError(f"must be {wanted}, not {quote(value)}", where)
+
+
+def every_text(texts: list[str], _: str) -> list[str]:
+    return texts
 
 
 def one_of(choices: tuple[str, ...]) -> Callable[[Any, str], str]:
@@ -46,8 +129,8 @@ def one_of(choices: tuple[str, ...]) -> Callable[[Any, str], str]:
 
 def whole_number(least: int) -> Callable[[Any, str], int]:
     def check(value: Any, where: str) -> int:
-        if isinstance(value, str) and value.strip().isdecimal() and len(value) < 100:
-            value = int(value)
+        with suppress(ValueError):
+            value = int(value) if isinstance(value, str) else value
         whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
         if isinstance(value, bool) or not whole or not least <= value < 2**63:
             refuse(f"a whole number, at least {least}", value, where)
@@ -58,6 +141,8 @@ def whole_number(least: int) -> Callable[[Any, str], int]:
 
 def number(least: float, most: float = math.inf) -> Callable[[Any, str], float]:
     def check(value: Any, where: str) -> float:
+        with suppress(ValueError):
+            value = float(value) if isinstance(value, str) else value
         if not isinstance(value, Real) or not least <= float(value) <= min(most, 1e300):
             upper = f" and at most {most}" if most < math.inf else ""
             refuse(f"a number, at least {least}{upper}", value, where)

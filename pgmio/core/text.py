@@ -1,8 +1,7 @@
 """Small pieces of wording that messages share."""
 
-import difflib
-import json
 from collections.abc import Iterable
+from json.encoder import encode_basestring
 
 from pgmio.core.errors import UnknownNameError
 
@@ -11,7 +10,7 @@ _LONGEST_QUOTE = 80
 
 def quote(value: object) -> str:
     """A user's value, short and free of control characters, fit to stand in a message."""
-    text = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    text = encode_basestring(value) if isinstance(value, str) else repr(value)
     if len(text) > _LONGEST_QUOTE:
         text = text[: _LONGEST_QUOTE - 3] + "..."
     if text.isprintable():
@@ -22,8 +21,12 @@ def quote(value: object) -> str:
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Quoted names joined by commas, cut off after `most`."""
     items = list(names)
-    shown = ", ".join(map(quote, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+    return some_of([*map(quote, items[:most]), *[""] * (len(items) - most)], most)
+
+
+def some_of(items: list[str], most: int = 3) -> str:
+    """Phrases joined by commas, cut off after `most`."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" * (len(items) > most))
 
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
@@ -32,6 +35,8 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
 
 def suggestion(name: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest names, or else the choices."""
+    import difflib
+
     names = list(known)
     nearest = set(difflib.get_close_matches(str(name).casefold(), map(str.casefold, names)))
     near = [candidate for candidate in names if candidate.casefold() in nearest]

@@ -1,4 +1,4 @@
-"""Tables in and out: reading, deciding on columns and states, coding, and writing."""
+"""Tables in and out: reading, fitting variables to columns, encoding, and writing."""
 
 import os
 from contextlib import suppress

@@ -1,43 +1,79 @@
-"""A table as learners see it: variables, small integer codes and weights."""
+"""A table as learners see it: variables, small integer codes and weights, in partitions."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmio.core.arrays import Floats, Ints
-from pgmio.data.partitions import OnePartition, Whole
+from pgmio.core.arrays import Floats, Ints, sums_by
+from pgmio.engines.kernels.counting import find_first_copies
 from pgmio.model import Variable
+from pgmio.model.states import UNOBSERVED as UNOBSERVED
+from pgmio.parallel import Executor, Work
 
-UNOBSERVED = -1
+
+def code_type(variables: Iterable[Variable]) -> type[np.int16] | type[np.int32]:
+    """There are only two types of codes, because kernels are compiled once for each."""
+    return np.int16 if max(len(variable.states) for variable in variables) < 2**15 else np.int32
 
 
-def code_type(most_states: int) -> type[np.int16] | type[np.int32]:
-    """The type of codes. There are only two, because kernels are compiled once for each."""
-    return np.int16 if most_states <= np.iinfo(np.int16).max else np.int32
+class Partitions(NamedTuple):
+    """All of a table's rows, as a dataset in each of the executor's `parts`.
+
+    total: their cases. complete: whether no cell is empty.
+    """
+
+    executor: Executor
+    parts: Sequence[Any]
+    rows: int
+    total: float
+    complete: bool
+
+    def sum(self, work: Work, *shared: Any) -> Sequence[Any]:
+        """Each of the numbers or arrays that `work` returns, added up in the partitions' order."""
+        results = self.executor.map(work, self.parts, *shared)
+        return reduce(
+            lambda total, more: [a + b for a, b in zip(total, more, strict=True)], results
+        )
+
+    def map(self, work: Work, *shared: Any) -> "Partitions":
+        """What `work` makes of each partition, kept beside it."""
+        made = self.executor.persist(_only_kept, self.parts, work, *shared)
+        return self._replace(parts=[part for part, _ in made])
+
+    def collect(self, share: float, seed: int) -> Iterable["Dataset"]:
+        """About this share of each one's rows. A row's draw depends on its place in the table."""
+        firsts = accumulate(self.executor.map(len, self.parts), initial=0)
+        return self.executor.map(_sample, zip(self.parts, firsts, strict=False), share, seed)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Rows in file order. The states are settled once, so every part of a split shares them.
+    """Rows in this process, in file order. Every part of a split shares the variables.
 
     codes: variables x rows, C-contiguous; a state's position, or UNOBSERVED.
-    weights: how many cases each row stands for.
-    elsewhere: the table on a cluster, of which these rows are a copy or a sample. No dataset that
-        is made from this one has it, nor does one that is sent to another process.
+    weights: how many cases each row stands for; or sampling weights, scaled to a mean of 1.
+    design_effect: None for counts. For sampling weights, Kish's: by what factor their unevenness
+        inflates variances. A row is then one respondent, whatever it weighs.
     """
 
     variables: tuple[Variable, ...]
     codes: Ints
     weights: Floats
-    elsewhere: Whole | None = field(default=None, init=False, repr=False)
+    design_effect: float | None = None
+    _partitions: Partitions | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
 
     @cached_property
     def cardinalities(self) -> Ints:
@@ -53,29 +89,47 @@ class Dataset:
         return bool(self.codes.min(initial=0) > UNOBSERVED)
 
     @property
-    def whole(self) -> Whole:
-        """The rows to fit parameters to."""
-        return self.elsewhere or Whole(OnePartition(self), len(self), self.total, self.complete)
+    def partitions(self) -> Partitions:
+        """The rows to fit parameters to: these, or the whole table if these are a sample of it."""
+        return self._partitions or Partitions(
+            Executor(1), [self], len(self), self.total, self.complete
+        )
 
-    def standing_for(self, whole: Whole | None) -> "Dataset":
-        if whole is self.elsewhere:
-            return self
-        twin = replace(self)
-        object.__setattr__(twin, "elsewhere", whole)
-        return twin
+    def sample_of(self, partitions: Partitions | None) -> "Dataset":
+        """No dataset that is made from the result knows of them, nor does a pickled copy."""
+        sample = replace(self)
+        object.__setattr__(sample, "_partitions", partitions)
+        return sample
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.variables, self.codes, self.weights)
+        return Dataset, (self.variables, self.codes, self.weights, self.design_effect)
+
+    def __sizeof__(self) -> int:  # by which Dask moves work to the data
+        return self.codes.nbytes + self.weights.nbytes
 
     def take(self, rows: Ints) -> "Dataset":
         return replace(self, codes=self.codes.take(rows, axis=1), weights=self.weights[rows])
 
     def select(self, names: Sequence[str]) -> "Dataset":
         """These variables, in this order."""
-        index = {variable.name: v for v, variable in enumerate(self.variables)}
+        index = {name: v for v, name in enumerate(self.names)}
         order = [index[name] for name in names]
-        here = Dataset(tuple(self.variables[v] for v in order), self.codes[order], self.weights)
-        return here.standing_for(self.elsewhere and self.elsewhere.derived(Dataset.select, names))
+        variables = tuple(self.variables[v] for v in order)
+        chosen = replace(self, variables=variables, codes=self.codes[order])
+        return chosen.sample_of(self._partitions and self._partitions.map(Dataset.select, names))
+
+    def as_respondents(self) -> "Dataset":
+        """The same rows, with their weights taken as sampling weights."""
+        weights = self.weights / self.weights.mean()
+        return replace(self, weights=weights, design_effect=float(np.square(weights).mean()))
+
+    def distinct_rows(self) -> "Dataset":
+        """Each different row once, where it first appears, with the weight of all its copies."""
+        firsts = np.empty(len(self), np.int64)
+        find_first_copies(self.codes, firsts)
+        weights = sums_by(firsts, self.weights, len(self))
+        kept = np.flatnonzero(weights)
+        return replace(self if len(kept) == len(self) else self.take(kept), weights=weights[kept])
 
     def digest(self) -> str:
         """A hash of the content, the same however the table was saved."""
@@ -85,3 +139,22 @@ class Dataset:
             digest.update(column.astype("i1" if states <= 128 else "<i4").tobytes())
         digest.update(self.weights.astype("<f8").tobytes())
         return digest.hexdigest()
+
+
+def concatenate(parts: Sequence[Dataset]) -> Dataset:
+    if len(parts) == 1:
+        return parts[0]
+    codes = np.concatenate([part.codes for part in parts], axis=1)
+    return replace(parts[0], codes=codes, weights=np.concatenate([part.weights for part in parts]))
+
+
+def _only_kept(part: Any, work: Work, *shared: Any) -> tuple[Any, None]:
+    return work(part, *shared), None
+
+
+def _sample(placed: tuple[Dataset, int], share: float, seed: int) -> Dataset:
+    data, first = placed
+    if share >= 1:
+        return data
+    draws = np.random.Generator(np.random.PCG64(seed).advance(first)).random(len(data))
+    return data.take(np.flatnonzero(draws < share))

@@ -1,22 +1,23 @@
 """The options for reading a table and for turning its columns into variables.
 
-Field names are keywords of `pgmio.learn` and, with dashes, flags of the command line. An option
-that can differ by column is held as a mapping from column names, with `EVERY` for all the rest.
+An option that can differ by column is held as a mapping from names, with `EVERY` for all the rest.
 """
 
 import codecs
+import csv
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import pairwise, product
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 from pgmio.core.errors import OptionError
-from pgmio.core.options import Check, Options, one_of, refuse, whole_number
-from pgmio.core.text import listing
-from pgmio.model.variable import state_name
+from pgmio.core.options import Check, Option, Options, every_text, one_of, refuse, whole_number
+from pgmio.core.text import listing, quote
+from pgmio.data.names import EVERY, find_column
+from pgmio.model.states import state_name
 
-EVERY = "*"
 BINNINGS = ("frequency", "width", "mdl")
 MISSING = ("unobserved", "state")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
@@ -25,115 +26,61 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 # The reading options that only some kinds of table take.
 LAYOUT_OPTIONS = ("header", "skip_rows", "skip_footer", "comment", "empty_rows")
 FILE_OPTIONS = ("separator", "quote", "encoding", "sheet", *LAYOUT_OPTIONS)
+# Those that say what the cells mean. The others only say how a file was saved.
+MEANING_OPTIONS = ("na", "usual_na", "weights", "sampling_weights", "fold_case")
 
 
-class _Options(Options):
-    def given(self) -> dict[str, Any]:
-        """Fit for JSON and for use as keywords."""
-        return {name: _plain(value) for name, value in super().given().items()}
+def as_json(options: Options) -> dict[str, Any]:
+    """Those that were given, fit for JSON and for use as keywords."""
+    return {name: _plain(value) for name, value in options.given().items()}
 
 
-@dataclass(frozen=True)
-class ReadOptions(_Options):
-    """How to read a table, whether to learn from it or to use a model on it. None is a guess.
-
-    separator, quote, encoding, decimal: how a text file is written.
-    header: whether the first row names the columns.
-    skip_rows, skip_footer: how many lines stand above the table, and how many rows below it.
-    comment: lines that begin with this text are not rows; "" for no such lines.
-    empty_rows: whether a row of empty cells is a case.
-    sheet: a workbook's sheet, by name or by number from 1.
-    na: more spellings of an empty cell: a value, a list, or either for each column.
-    usual_na: whether "NA", "?", "null" and their kin are empty cells.
-    weights: the column that says how many cases each row stands for.
-    fold_case: whether values that differ only in case are one state.
-    """
-
-    separator: str | None = None
-    quote: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    skip_rows: int | None = None
-    skip_footer: int | None = None
-    comment: str | None = None
-    empty_rows: bool | None = None
-    sheet: str | int | None = None
-    na: Any = None
-    usual_na: bool = True
-    weights: str | None = None
-    fold_case: bool = False
-
-    def __post_init__(self) -> None:
-        self._check(
-            separator=_separator,
-            quote=_quote_mark,
-            encoding=_encoding,
-            decimal=_decimal,
-            header=_flag,
-            skip_rows=whole_number(0),
-            skip_footer=whole_number(0),
-            comment=_name,
-            empty_rows=_flag,
-            sheet=_name,
-            na=_per_column(_names),
-            usual_na=_flag,
-            weights=_name,
-            fold_case=_flag,
-        )
-        if self.separator is not None and self.separator == self.quote:
-            refuse("other than the separator", self.quote, "--quote")
+def check_column_options(columns: Options) -> None:
+    as_numbers = ("bins", "binning", "cuts")
+    for one, other in (
+        *product(["drop"], ("keep", "categorical", "states", *as_numbers)),
+        *product(("categorical", "states"), as_numbers),
+        *product(["cuts"], ("bins", "binning")),
+    ):
+        if both := set(getattr(columns, one) or ()) & set(getattr(columns, other) or ()) - {EVERY}:
+            raise OptionError(
+                f"--{one} and --{other} both name {listing(sorted(both))}; choose one"
+            )
 
 
-@dataclass(frozen=True)
-class ColumnOptions(_Options):
-    """How columns become variables. None leaves the choice to pgmio.
+class OptionsOfColumn(NamedTuple):
+    """The column options as they bear on one column: those for all, and those that name it."""
 
-    keep: columns to use although they look like identifiers, dates or free text.
-    drop: columns to leave out.
-    categorical: columns whose numbers are states, never binned; True or "*" for all.
-    states: for each column named, its states in order.
-    bins, binning: how many bins, and by "frequency", "width" or "mdl"; for all, or by column.
-    cuts: for each column named, the numbers between its bins.
-    missing: whether an empty cell is "unobserved" or a "state"; for all, or by column.
-    """
+    every: dict[str, Any]
+    named: dict[str, Any]
 
-    keep: Any = ()
-    drop: Any = ()
-    categorical: Any = ()
-    states: Any = None
-    bins: Any = None
-    binning: Any = None
-    cuts: Any = None
-    missing: Any = None
+    def get(self, option: str) -> Any:
+        return self.named.get(option, self.every.get(option))
 
-    def __post_init__(self) -> None:
-        if isinstance(self.categorical, bool):
-            object.__setattr__(self, "categorical", EVERY if self.categorical else ())
-        for name in ("keep", "drop", "categorical"):
-            if getattr(self, name) is None:
-                object.__setattr__(self, name, ())
-        self._check(
-            keep=_names,
-            drop=_names,
-            categorical=_names,
-            states=_per_column(_states, named=True),
-            bins=_per_column(whole_number(2)),
-            binning=_per_column(one_of(BINNINGS)),
-            cuts=_per_column(_cuts, named=True),
-            missing=_per_column(one_of(MISSING)),
-        )
-        as_numbers = ("bins", "binning", "cuts")
-        self._exclude(("drop",), ("keep", "categorical", "states", *as_numbers))
-        self._exclude(("categorical", "states"), as_numbers)
-        self._exclude(("cuts",), ("bins", "binning"))
+    @property
+    def wants_bins(self) -> bool:
+        return not self.named.keys().isdisjoint(("bins", "binning", "cuts"))
 
-    def _exclude(self, these: Iterable[str], those: Iterable[str]) -> None:
-        for one, other in ((one, other) for one in these for other in those):
-            both = set(getattr(self, one) or ()) & set(getattr(self, other) or ()) - {EVERY}
-            if both:
-                message = f"--{one} and --{other} both name {listing(sorted(both))}; choose one"
-                raise OptionError(message)
+    @property
+    def wants_column(self) -> bool:
+        return bool(self.get("keep") or self.named.keys() - {"missing", "drop"})
+
+
+def options_by_column(columns: Options, names: Sequence[str]) -> list[OptionsOfColumn]:
+    every: dict[str, Any] = {}
+    found = [OptionsOfColumn(every, {}) for _ in names]
+    for option, given in columns.given().items():
+        for name, value in (
+            given if isinstance(given, dict) else dict.fromkeys(given, True)
+        ).items():
+            if name == EVERY:
+                every[option] = value
+                continue
+            # A comma separates names, unless a column has just that name.
+            is_whole = isinstance(given, dict) or name in names
+            for part in [name] if is_whole else name.split(","):
+                found[find_column(part.strip(), names, f"--{option}")].named[option] = value
+    return found
 
 
 def _plain(value: Any) -> Any:
@@ -170,6 +117,10 @@ def _names(value: Any, flag: str) -> tuple[str, ...]:
         refuse("a name or a list", value, flag)
     names = [_name(item, flag) for item in (value if _is_collection(value) else [value])]
     return tuple(sorted(names) if isinstance(value, set | frozenset) else names)
+
+
+def _names_or_all(value: Any, flag: str) -> tuple[str, ...]:
+    return (EVERY,) * value if isinstance(value, bool) else _names(value, flag)
 
 
 def _states(value: Any, flag: str) -> tuple[str, ...]:
@@ -222,3 +173,110 @@ def _encoding(value: object, flag: str) -> str:
     except (LookupError, ValueError):
         refuse('an encoding such as "utf-8", "cp1252" or "shift-jis"', value, flag)
     return codecs.lookup(str(value)).name
+
+
+def _lists(texts: list[str], flag: str) -> dict[str, list[str]]:
+    """From `COL=a,b`. A value that holds a comma stands in double quotes."""
+    lists: dict[str, list[str]] = defaultdict(list)
+    for text in texts:
+        column, sign, values = text.rpartition("=") if flag == "--cuts" else text.partition("=")
+        if not (column and sign):
+            if flag != "--na":
+                raise OptionError(f"must be COLUMN=A,B,..., not {quote(text)}", flag)
+            column, values = EVERY, text
+        cells = next(csv.reader([" ".join(values.splitlines())], skipinitialspace=True))
+        lists[column.strip()] += [cell.strip() for cell in cells]
+    return lists
+
+
+def _choices(texts: list[str], _: str) -> dict[str, str]:
+    pairs = (text.rpartition("=") for text in texts)
+    return {column.strip() or EVERY: value.strip() for column, _, value in pairs}
+
+
+_read = partial(Option, section="Reading the table")
+_column = partial(Option, section="Columns")
+_listed = partial(_column, metavar="COL", check=_names, default=(), repeated=every_text)
+_GUESS = "Default: a guess."
+
+Name = str | int
+Names = Name | Sequence[Name] | None
+
+
+class ReadOptions(TypedDict, total=False):
+    """How to read a table, whether to learn from it or to use a model on it."""
+
+    na: Annotated[
+        Any,
+        _read(
+            "More spellings of an empty cell, such as -99.",
+            "[COL=]A,B",
+            _per_column(_names),
+            repeated=_lists,
+        ),
+    ]
+    usual_na: Annotated[bool, _read("Take NA, ?, null and their kin as empty.", None, _flag, True)]
+    weights: Annotated[Name | None, _read("The column that counts each row's cases.", "COL", _name)]
+    sampling_weights: Annotated[
+        Name | None,
+        _read("A survey's weights: a row is one respondent, whatever it weighs.", "COL", _name),
+    ]
+    fold_case: Annotated[bool, _read("Merge values that differ only in case.", None, _flag, False)]
+    sheet: Annotated[Name | None, _read("A workbook's sheet, or its number.", "NAME", _name)]
+    separator: Annotated[str | None, _read(f"A sign, tab or space. {_GUESS}", "SIGN", _separator)]
+    decimal: Annotated[str | None, _read(f"The decimal mark. {_GUESS}", ".|,", _decimal)]
+    quote: Annotated[str | None, _read(f"The quote, or none. {_GUESS}", "SIGN", _quote_mark)]
+    encoding: Annotated[str | None, _read(f"As in cp1251. {_GUESS}", "NAME", _encoding)]
+    header: Annotated[bool | None, _read(f"The first row names the columns. {_GUESS}", None, _flag)]
+    skip_rows: Annotated[
+        int | None, _read(f"Lines above the table. {_GUESS}", "N", whole_number(0))
+    ]
+    skip_footer: Annotated[int | None, _read(f"Rows below it. {_GUESS}", "N", whole_number(0))]
+    comment: Annotated[str | None, _read(f"Skip lines that begin so. {_GUESS}", "TEXT", _name)]
+    empty_rows: Annotated[
+        bool | None, _read(f"A row of empty cells is a case. {_GUESS}", None, _flag)
+    ]
+
+
+class ColumnOptions(TypedDict, total=False):
+    """How columns become variables. In Python, an option by column is a mapping from names."""
+
+    keep: Annotated[Names, _listed("Use a column that would be left out as an identifier.")]
+    drop: Annotated[Names, _listed("Leave a column out.")]
+    categorical: Annotated[
+        Names, _listed("Take a column's numbers as states; '*' for all.", check=_names_or_all)
+    ]
+    states: Annotated[
+        Mapping[Any, Sequence[Any]] | None,
+        _column(
+            "A column's states, in order.", "COL=A,B,C", _per_column(_states, True), repeated=_lists
+        ),
+    ]
+    bins: Annotated[
+        int | Mapping[Any, int] | None,
+        _column(
+            "How many bins. Default: 5.", "[COL=]N", _per_column(whole_number(2)), repeated=_choices
+        ),
+    ]
+    binning: Annotated[
+        str | Mapping[Any, str] | None,
+        _column(
+            "frequency, width or mdl. Default: frequency; mdl with --target.",
+            "[COL=]METHOD",
+            _per_column(one_of(BINNINGS)),
+            repeated=_choices,
+        ),
+    ]
+    cuts: Annotated[
+        Mapping[Any, Sequence[float]] | None,
+        _column("The numbers between bins.", "COL=X,Y", _per_column(_cuts, True), repeated=_lists),
+    ]
+    missing: Annotated[
+        str | Mapping[Any, str] | None,
+        _column(
+            "An empty cell is unobserved (the default) or a state.",
+            "[COL=]HOW",
+            _per_column(one_of(MISSING)),
+            repeated=_choices,
+        ),
+    ]

@@ -1,30 +1,86 @@
-"""A column that says how many cases each row stands for."""
+"""A column of weights: counts of cases, or sampling weights."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from pgmio.core import events
 from pgmio.core.arrays import Floats
-from pgmio.core.errors import DataError
-from pgmio.core.text import quote
-from pgmio.data import cells
-from pgmio.data.arrays import as_text, distinct
+from pgmio.core.errors import DataError, OptionError
+from pgmio.core.text import plural, quote
+from pgmio.data import arrays
+from pgmio.data.dataset import Dataset, Partitions
+from pgmio.data.names import find_column
+from pgmio.data.readers.source import TableSource, decimal_of
+
+_SMALL_COUNT = 5
 
 
-def row_weights(array: pa.Array, name: str, decimal: str, rows_before: int) -> Floats:
-    weights: Floats
-    if pa.types.is_integer(array.type) or pa.types.is_float64(array.type):
-        weights = array.to_numpy(zero_copy_only=False).astype(np.float64)
-    else:
-        texts, index = distinct(array)
-        weights = np.append(cells.numbers(texts, decimal), np.nan).take(index)
-    wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
-    if len(wrong):
-        row = int(wrong[0])
-        text = as_text(array.slice(row, 1))[0].as_py()
-        found = quote(text) if text else "an empty cell"
-        raise DataError(
-            f"a weight must be a number, 0 or more, not {found}",
-            f"column {quote(name)}, row {rows_before + row + 1:,}",
-            "bad-weight",
+class WeightColumn(NamedTuple):
+    position: int
+    is_sampling: bool
+    decimal: str | None
+
+    @classmethod
+    def of(cls, source: TableSource) -> "WeightColumn | None":
+        read = source.read
+        if read.weights is not None and read.sampling_weights is not None:
+            raise OptionError("--weights and --sampling-weights cannot both be given; choose one")
+        is_sampling = read.sampling_weights is not None
+        name = read.sampling_weights if is_sampling else read.weights or source.weights
+        flag = "--sampling-weights" if is_sampling else "--weights"
+        if name is None:
+            return None
+        return cls(find_column(name, source.names, flag), is_sampling, read.decimal)
+
+    @property
+    def flag(self) -> str:
+        return "--sampling-weights" if self.is_sampling else "--weights"
+
+    def read(self, table: pa.Table) -> Floats:
+        array, field = arrays.as_array(table.column(self.position)), table.field(self.position)
+        if arrays.is_number(array.type):
+            weights = np.where(arrays.is_present(array), arrays.to_numpy(array), np.nan)
+        else:
+            texts, index = arrays.distinct(array)
+            weights = arrays.numbers_in(texts, decimal_of(field, self.decimal)).take(index)
+        wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+        if len(wrong):
+            (text,) = arrays.as_text(array.slice(wrong[0], 1)).to_pylist()
+            found = quote(text) if text else "an empty cell"
+            raise DataError(
+                f"a weight must be a number, 0 or more, not {found}",
+                f"column {quote(field.name)}, row {wrong[0] + 1:,}",
+                "bad-weight",
+            )
+        return weights
+
+
+def warn_unless_counts(table: Partitions) -> None:
+    if table.total < table.rows / 10:
+        message = (
+            f"weights are counts, so these {plural(table.rows, 'row')} count as only "
+            f"{table.total:.3g}; if the weights are shares, multiply them by {table.rows:,}, "
+            "or use --sampling-weights"
         )
-    return weights
+        events.warn("light-weights", "--weights", message)
+    elif table.sum(_rows_unlike_counts)[0] > table.rows / 2:
+        message = (
+            f"these look like sampling weights, but as counts they make "
+            f"{plural(table.rows, 'row')} into {table.total:,.0f} cases, so that chance passes for "
+            "structure and folds share cases; if a row is one respondent, use "
+            "--sampling-weights"
+        )
+        events.warn("sampling-weights", "--weights", message)
+
+
+def _rows_unlike_counts(data: Dataset) -> list[int]:
+    """Counts are whole. Where rows repeat, or most patterns are absent, some are small."""
+    weights, rows = data.weights, len(data)
+    if not rows or (weights % 1).any():
+        return [rows]
+    if (weights <= _SMALL_COUNT).mean() > 0.05 or np.ptp(weights) == 0:
+        return [0]
+    is_sparse = np.log(data.cardinalities).sum() > np.log(1000 * rows)
+    return [rows if is_sparse or len(data.distinct_rows()) < 0.9 * rows else 0]

@@ -1,135 +1,109 @@
-"""Writing chunks as CSV, TSV or Parquet."""
+"""Writing a table's partitions as CSV, TSV or Parquet."""
 
-import io
 from typing import IO, NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
 from pgmio.core.errors import DataError
-from pgmio.data.arrays import as_text
-from pgmio.data.formulas import protect
+from pgmio.core.formulas import protect
+from pgmio.data import arrays
 from pgmio.data.options import GUESSED_SEPARATORS
-from pgmio.data.source import HEADING, UNDECLARED, mark_of
-
-_ROWS_AT_ONCE = 1 << 16
-_FORMULA_START = r"^'*[\s\x{a0}\pZ\x0b\x1c-\x1f\x85]*[-=+@]"
+from pgmio.data.readers.source import HEADING, UNDECLARED, mark_of
 
 
 class Lines(NamedTuple):
-    """A chunk that is text already, so that another process can do that work."""
+    """A partition that is text already, so that another process can do that work."""
 
     header: bytes
     rows: bytes
 
 
-def as_lines(chunk: pa.RecordBatch, separator: str) -> Lines:
-    stream = io.BytesIO()
-    writer = TextWriter(stream, separator)
-    writer.write(chunk.slice(0, 0))
-    header = stream.getvalue()
-    stream.seek(0)
-    stream.truncate()
-    writer.write(chunk)
-    return Lines(header, stream.getvalue())
+def as_lines(table: pa.Table, separator: str) -> Lines:
+    names = ((mark_of(field, HEADING), field.name) for field in table.schema)
+    headings = [name if heading is None else heading for heading, name in names]
+    header = _csv([arrays.from_texts([heading]) for heading in headings], separator, True)
+    return Lines(header, _csv(list(map(arrays.as_array, table.columns)), separator, False))
+
+
+def _csv(columns: list[pa.Array], separator: str, is_header: bool) -> bytes:
+    """Arrow quotes all texts or none. None are, unless a reader could misread one that is bare."""
+    is_alone = len(columns) == 1
+    signs = "\"'\r\n" + (GUESSED_SEPARATORS if is_header or is_alone else separator)
+    cells = [_protect_formulas(column) for column in columns]
+    needs_quotes = any(_holds(column, signs) for column in cells)
+    if is_alone:  # a blank line would not be read as a row
+        cells = [arrays.as_text(cells[0]).fill_null(arrays.from_texts([""])[0])]
+        needs_quotes = needs_quotes or not arrays.distinct(cells[0])[1].all()
+    style, sink = "needed" if needs_quotes else "none", pa.BufferOutputStream()
+    options = arrow_csv.WriteOptions(
+        include_header=False, batch_size=1 << 13, delimiter=separator, quoting_style=style
+    )
+    arrow_csv.write_csv(pa.Table.from_arrays(cells, [""] * len(cells)), sink, options)
+    return bytes(sink.getvalue())
+
+
+def _holds(array: pa.Array, signs: str) -> bool:
+    texts = array.dictionary if pa.types.is_dictionary(array.type) else array
+    if texts.type != pa.string() or not len(texts):
+        return False
+    ends = arrays.to_numpy(
+        pa.Array.from_buffers(
+            pa.int32(), len(texts) + 1, [None, texts.buffers()[1]], 0, texts.offset
+        )
+    )
+    content = bytes(memoryview(texts.buffers()[2] or b"")[ends[0] : ends[-1]])
+    return any(sign.encode() in content for sign in signs)
+
+
+def _protect_formulas(array: pa.Array) -> pa.Array:
+    """The column as text that no spreadsheet would run, or as numbers."""
+    if pa.types.is_dictionary(array.type):
+        states = _protect_formulas(arrays.as_text(array.dictionary))
+        return pa.DictionaryArray.from_arrays(array.indices, states, safe=False)
+    if pa.types.is_integer(array.type):
+        return array
+    if pa.types.is_float64(array.type):
+        values = arrays.to_numpy(array)
+        return arrays.from_numpy(values, arrays.is_present(array) & (values == values))
+    array = arrays.as_text(array)
+    if not _holds(array, "=+-@"):
+        return array
+    texts, index = arrays.distinct(array)
+    protected = arrays.from_texts(protect(text) for text in texts.texts())
+    return pa.DictionaryArray.from_arrays(arrays.from_numpy(index, index > 0), protected)
 
 
 class TextWriter:
-    """Quotes only what needs it, so that cells go out as they came."""
-
     def __init__(self, stream: IO[bytes], separator: str) -> None:
-        self._stream, self.separator = stream, separator
-        self._started = False
+        self._stream, self.separator, self._started = stream, separator, False
 
-    def write(self, chunk: pa.RecordBatch | pa.Table | Lines) -> None:
-        if isinstance(chunk, Lines):
-            self._send(memoryview(b"" if self._started else chunk.header))
-            self._send(memoryview(chunk.rows))
-            self._started = True
-            return
-        if not self._started:
-            headings = ((mark_of(field, HEADING), field.name) for field in chunk.schema)
-            names = [name if heading is None else heading for heading, name in headings]
-            cells = self._cells(pa.array(names, pa.string()), GUESSED_SEPARATORS)
-            line = self.separator.join(cells.to_pylist())
-            self._send(memoryview(line.encode() + b"\n"))
-            self._started = True
-        for batch in chunk.to_batches() if isinstance(chunk, pa.Table) else [chunk]:
-            for start in range(0, batch.num_rows, _ROWS_AT_ONCE):
-                self._write_rows(batch.slice(start, _ROWS_AT_ONCE))
-
-    def close(self) -> None:
-        self._stream.flush()
-
-    def _write_rows(self, batch: pa.RecordBatch) -> None:
-        signs = GUESSED_SEPARATORS if batch.num_columns == 1 else self.separator
-        columns = [self._cells(array, signs) for array in batch.columns]
-        if len(columns) == 1:  # a blank line would not be read as a row
-            columns[0] = pc.if_else(pc.equal(columns[0].fill_null(""), ""), '""', columns[0])
-        columns[-1] = pc.binary_join_element_wise(columns[-1], "", "\n", null_handling="replace")
-        lines = pc.binary_join_element_wise(*columns, self.separator, null_handling="replace")
-        self._send(_bytes_of(lines))
-
-    def _send(self, content: memoryview) -> None:
+    def write(self, table: pa.Table | Lines) -> None:
+        lines = table if isinstance(table, Lines) else as_lines(table, self.separator)
+        content = memoryview(lines.rows if self._started else lines.header + lines.rows)
+        self._started = True
         # A pipe that closes or a disk that fills takes a part, and fails only on the next write.
         while content:
             content = content[self._stream.write(content) :]
 
-    def _cells(self, array: pa.Array, signs: str) -> pa.Array:
-        """Quoted where a reader could take `signs` to separate, or an apostrophe to quote."""
-        kind = array.type
-        if pa.types.is_dictionary(kind):
-            return self._cells(array.dictionary, signs).take(array.indices)
-        texts = as_text(array)
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-            return texts
-        content = bytes(_bytes_of(texts))
-        if any(sign in content for sign in (b"=", b"+", b"-", b"@")):
-            texts = _protected(texts)
-        marks = f'{signs}"\r\n'
-        if any(mark.encode() in content for mark in marks + "'"):
-            quoted = pc.binary_join_element_wise(
-                '"', pc.replace_substring(texts, '"', '""'), '"', ""
-            )
-            texts = pc.if_else(
-                pc.match_substring_regex(texts, f"[{marks}]|^ ?'+([^-=+@']|$)|^'.*'$"),
-                quoted,
-                texts,
-            )
-        return texts
-
-
-def _protected(texts: pa.Array) -> pa.Array:
-    suspect = pc.match_substring_regex(texts, _FORMULA_START).fill_null(False)
-    found = texts.filter(suspect).dictionary_encode()
-    before = found.dictionary.to_pylist()
-    after = [protect(text) for text in before]
-    if after == before:
-        return texts
-    return pc.replace_with_mask(texts, suspect, pa.array(after, texts.type).take(found.indices))
-
-
-def _bytes_of(texts: pa.Array) -> memoryview:
-    _, offsets, content = texts.buffers()
-    if content is None or not len(texts):
-        return memoryview(b"")
-    ends = np.frombuffer(offsets, np.int32, texts.offset + len(texts) + 1)
-    return memoryview(content)[ends[texts.offset] : ends[-1]]
+    def close(self) -> None:
+        self._stream.flush()
 
 
 class ParquetWriter:
+    separator = None
+
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self._writer: pa.parquet.ParquetWriter | None = None
 
-    def write(self, chunk: pa.RecordBatch | pa.Table) -> None:
+    def write(self, table: pa.Table) -> None:
         import pyarrow.parquet as pq
 
         if self._writer is None:
-            self._writer = pq.ParquetWriter(self._stream, pa.schema(map(_as_it_came, chunk.schema)))
+            self._writer = pq.ParquetWriter(self._stream, pa.schema(map(_as_it_came, table.schema)))
         try:
-            self._writer.write(pa.table(chunk).cast(self._writer.schema))
+            self._writer.write(table.cast(self._writer.schema))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             message = f"the rows do not fit one Parquet file ({error}); write CSV instead"
             raise DataError(message) from None

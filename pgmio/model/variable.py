@@ -1,55 +1,47 @@
-"""A discrete variable, and how a user's value finds its state."""
+"""A discrete variable."""
 
 import dataclasses
 import math
-import re
-from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from itertools import pairwise
-from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
+from pgmio.core.cells import number
 from pgmio.core.errors import UnknownNameError
 from pgmio.core.text import number_text, quote, shortest, unknown
 from pgmio.model.checks import Faults, is_list
 from pgmio.model.frozen import thaw
-
-_NUMBER = re.compile(r"\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)\s*", re.I | re.ASCII)
-
-
-def state_name(value: object) -> str:
-    """The text that stands for a value: 7, 7.0 and "7" are all "7", and True is "true"."""
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, Integral):
-        return str(int(value))
-    if isinstance(value, np.floating):
-        return number_text(float(str(value)))  # by way of text, so that float32 0.1 is "0.1"
-    return number_text(float(value)) if isinstance(value, Real) else str(value)
-
-
-def _exact_number(text: str) -> Decimal | None:
-    """Decimal rather than float, so that two long numeric codes never pass for each other."""
-    try:
-        return Decimal(text) if _NUMBER.fullmatch(text) else None
-    except InvalidOperation:
-        return None
+from pgmio.model.states import UNSEEN, StateIndex
+from pgmio.model.states import state_name as state_name
 
 
 @dataclasses.dataclass(frozen=True, init=False, repr=False)
 class Variable:
-    """A variable and its states, for example `Variable("heat", ["cool", "hot"], cuts=[24])`.
+    """A discrete variable and its states.
 
-    cuts: ascending numbers; x is in state i when `cuts[i-1] <= x < cuts[i]`.
-    range: `(low, high)` for the numbers that the bins hold, None where unbounded.
-    values: a number for each state.
-    missing: the name of the last state, if that state stands for an empty cell.
-    latent: whether the variable is never observed in data.
-    label, state_labels, description, position, meta: for people and editors.
+    Parameters
+    ----------
+    name : str
+    states : iterable
+        The states' names, in order. Numbers and booleans become text.
+    cuts : iterable of float, optional
+        Ascending numbers that make the states bins: x is in state i if `cuts[i-1] <= x < cuts[i]`.
+    range : (low, high), optional
+        The numbers that the bins hold, with None where they are unbounded.
+    values : iterable of float, optional
+        A number for each state.
+    missing : str, optional
+        The name of the last state, if that state stands for an empty cell.
+    latent : bool
+        Whether the variable is never observed in data.
+    label, state_labels, description, position, meta : optional
+        For people and editors.
+
+    Examples
+    --------
+    >>> Variable("heat", ["cool", "hot"], cuts=[24])
+    Variable('heat', ['cool', 'hot'], cuts=[24])
     """
 
     name: str
@@ -133,12 +125,34 @@ class Variable:
         return entry
 
     def index(self, value: object) -> int:
-        """The position of the state that `value` means as evidence, or an error."""
-        found = find_state(self, value)
-        if found is not None:
-            return found
+        """Find the state that a value means, as it would in evidence or in a table.
+
+        Parameters
+        ----------
+        value : object
+            A state's name, or a value that stands for one: a number finds an equal state or its
+            bin, and True finds "true" or "yes". A number is never taken for a position.
+
+        Returns
+        -------
+        int
+            The state's position in `states`.
+
+        Raises
+        ------
+        UnknownNameError
+            If the value means no state.
+
+        Examples
+        --------
+        >>> Variable("heat", ["cool", "hot"], cuts=[24]).index(30)
+        1
+        """
+        state, _ = self._index.state_of(value)
+        if state >= 0:
+            return state
         where = f"variable {quote(self.name)}"
-        if self.range is not None and _exact_number(state_name(value)) is not None:
+        if self.range is not None and state == UNSEEN and not math.isnan(number(state_name(value))):
             low, high = ("" if x is None else number_text(x) for x in self.range)
             message = f"{state_name(value)} is outside the range {low}..{high}"
             raise UnknownNameError(message, where, "out-of-range")
@@ -148,21 +162,8 @@ class Variable:
         raise error
 
     @cached_property
-    def _by_name(self) -> dict[str, int]:
-        return {state: i for i, state in enumerate(self.states)}
-
-    @cached_property
-    def _by_number(self) -> dict[Decimal | None, int | None]:
-        """States by the number that they are named for, or else given in `values`."""
-        found: dict[Decimal | None, int | None] = {}
-        measured = len(self.states) - (self.missing is not None)
-        values = () if self.cuts is not None else (self.values or ())[:measured]
-        for texts in (map(number_text, values), self.states):
-            own: dict[Decimal | None, int | None] = {}
-            for i, number in enumerate(map(_exact_number, texts)):
-                own[number] = None if number in own else i  # "1" beside "01" is ambiguous
-            found.update(own)
-        return found
+    def _index(self) -> StateIndex:
+        return StateIndex(self)
 
     def __repr__(self) -> str:
         name, states, *others = self.to_dict().items()
@@ -170,32 +171,14 @@ class Variable:
         return f"Variable({name[1]!r}, {states[1]!r}{keywords})"
 
 
+def index_of(variable: Variable) -> StateIndex:
+    return variable._index
+
+
 def find_state(variable: Variable, value: object) -> int | None:
-    """The state of exactly this name, else a numerically equal one, else the bin that holds it.
-
-    A number is never taken for a position. True and False find a state so named in any case.
-    """
-    text = value if type(value) is str else state_name(value)
-    if text in variable._by_name:
-        return variable._by_name[text]
-    if isinstance(value, bool | np.bool_):
-        alike = [i for i, state in enumerate(variable.states) if state.lower() == text]
-        return alike[0] if len(alike) == 1 else variable._by_number.get(Decimal(int(value)))
-    number = _exact_number(text)
-    if number is None:
-        return None
-    if number in variable._by_number:
-        return variable._by_number[number]
-    low, high = bounds_of(variable)
-    if variable.cuts is not None and low <= float(number) <= high:
-        return bisect_right(variable.cuts, float(number))
-    return None
-
-
-def bounds_of(variable: Variable) -> tuple[float, float]:
-    """`range`, with infinities for what it leaves open."""
-    low, high = variable.range or (None, None)
-    return -math.inf if low is None else low, math.inf if high is None else high
+    """For a model's own file or constructor, where a loose spelling is a fault."""
+    state, is_loose = variable._index.state_of(value)
+    return None if state < 0 or is_loose else state
 
 
 def _checked_states(states: Any, missing: object, faults: Faults, where: str) -> tuple[str, ...]:

@@ -9,10 +9,10 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
 
 from pgmio.engines.inference.factor_graph import flat_parameters
-from pgmio.engines.learning.bn.classifier import dfe, discriminative, elr
-from pgmio.engines.learning.bn.classifier.class_rows import ClassRows, Layout, written_out
-from pgmio.engines.learning.bn.parameters import counts_for, fit_tables, normalised
-from pgmio.engines.learning.bn.search.goal import Found
+from pgmio.engines.learning.classifiers import dfe, discriminative, elr
+from pgmio.engines.learning.classifiers.class_rows import ClassRows, Layout, expand_counts
+from pgmio.engines.learning.parameters.estimation import counts_for, fit_tables, normalize_rows
+from pgmio.engines.learning.structure.objective import SearchResult
 from tests.support.datasets import dataset, dependent_rows, task
 
 # The class is variable 2, so that it is neither the first parent nor the last.
@@ -38,7 +38,7 @@ def in_file_order(data, parents, target=TARGET):
 
 def fitted(data, parents, **options):
     job = task(**{"target": f"x{TARGET}", "smoothing": 1.0, **options})
-    return discriminative.fit(data, Found(parents, None, 0.0), job)
+    return discriminative.fit(data, SearchResult(parents, None, 0.0), job)
 
 
 def joint_of(tables, parents):
@@ -74,7 +74,7 @@ def test_dfe_is_the_slides_algorithm(graph, holes):
     rows = in_file_order(data, parents)
     for found in itertools.islice(dfe.passes(rows, 0.7), 3):
         for row, weight in zip(data.codes.T, data.weights, strict=True):
-            loss = 1 - right_class(joint_of(list(map(normalised, counts)), parents), row)
+            loss = 1 - right_class(joint_of(list(map(normalize_rows, counts)), parents), row)
             for v in np.flatnonzero(row >= 0):
                 counts[v][tuple(row[[*parents[v], v]])] += weight * loss
         for ours, plain in zip(rows.layout.tables(found), counts, strict=True):
@@ -89,7 +89,7 @@ def test_an_open_row_adds_its_exact_loss_to_the_cells_it_may_match():
     guide = joint_of(fit_tables(data, parents, None, 1.0, task()).p, parents)
     counts = [np.ones(own.shape) for own in counts_for(data, parents)]
     for row in data.codes.T:
-        loss = 1 - right_class(joint_of(list(map(normalised, counts)), parents), row)
+        loss = 1 - right_class(joint_of(list(map(normalize_rows, counts)), parents), row)
         known = tuple(slice(None) if code < 0 else code for code in row)
         shares = np.zeros_like(guide)
         shares[known] = guide[known] / guide[known].sum()
@@ -146,7 +146,9 @@ def test_elr_gradient_matches_finite_differences(graph, holes, count):
     beta = rng.normal(size=len(rows.layout.row_of))
 
     def objective(beta):
-        return conditional(list(map(normalised, rows.layout.tables(np.exp(beta)))), parents, data)
+        return conditional(
+            list(map(normalize_rows, rows.layout.tables(np.exp(beta)))), parents, data
+        )
 
     point = elr.point_at(rows, beta)
     assert point.value == pytest.approx(objective(beta))
@@ -218,9 +220,7 @@ def test_weights_of_next_to_nothing_leave_the_smoothing(estimate):
 
 
 def test_vast_weights_are_written_out_within_bounds(monkeypatch):
-    monkeypatch.setattr(
-        "pgmio.engines.learning.bn.classifier.class_rows._MOST_CELLS_WRITTEN_OUT", 2000
-    )
-    cases = written_out(dataset([[0, 1, 1], [0, 1, 0]], weights=np.array([3e12, 1e12, 0.5])))
+    monkeypatch.setattr("pgmio.engines.learning.classifiers.class_rows._MOST_CELLS_EXPANDED", 2000)
+    cases = expand_counts(dataset([[0, 1, 1], [0, 1, 0]], weights=np.array([3e12, 1e12, 0.5])))
     assert 1000 <= len(cases) <= 1003
     assert counts_for(cases, [[1], []])[0] == pytest.approx(np.array([[3e12, 0.5], [0, 1e12]]))

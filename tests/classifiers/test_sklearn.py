@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import pgmio
+from pgmio.core import events
 from pgmio.sklearn import BayesClassifier
 from tests.support.places import SAMPLES
 
@@ -281,3 +282,20 @@ def test_whole_weights_are_rows_written_out(penguins, search, estimate):
     weighted = BayesClassifier(search=search, estimate=estimate).fit(X, y, weights)
     written = clone(weighted).fit(X.iloc[rows], y.iloc[rows])
     assert weighted.predict_proba(X) == pytest.approx(written.predict_proba(X))
+
+
+@pytest.mark.parametrize("form", ["timestamp", "zoned", "date", "text"])
+def test_dates_are_binned_as_days(form):
+    days = pd.Series(pd.date_range("2020-01-01", periods=371))
+    forms = {"zoned": days.dt.tz_localize("UTC"), "date": days.dt.date, "text": days.astype(str)}
+    X, y = pd.DataFrame({"day": forms.get(form, days)}), np.arange(371) >= 200
+    fitted = BayesClassifier().fit(X[::2], y[::2])
+    assert len(fitted.model_.variables["day"].states) == 2
+    assert (fitted.predict(X[1::2]) != y[1::2]).sum() <= 1
+
+
+def test_an_unseen_count_goes_to_the_nearest_state():
+    counts = np.arange(120) % 4
+    fitted = BayesClassifier().fit(counts[:, None], counts == 3)
+    with events.collecting():
+        np.testing.assert_allclose(fitted.predict_proba([[9]]), fitted.predict_proba([[3]]))

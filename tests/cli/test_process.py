@@ -15,12 +15,30 @@ from tests.support.places import SAMPLES
 
 CLINIC, PENGUINS = SAMPLES / "chest-clinic.json", SAMPLES / "penguins.csv"
 PGMIO = [sys.executable, "-m", "pgmio"]
+HEAVY = {"pandas", "pyarrow.compute", "scipy", "matplotlib", "networkx", "dask", "rich", "typer"}
+
+
+def modules_loaded(arguments, folder):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    command = [sys.executable, "-c", f"{script}; from pgmio.cli import main; main()", *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    loaded = set(done.stderr.splitlines()[-1].split())
+    assert "click" in loaded
+    return loaded
+
+
+@pytest.mark.parametrize("flag", ["--help", "--version"])
+def test_help_and_version_load_only_click(flag, tmp_path):
+    assert not modules_loaded([flag], tmp_path) & {"numpy", "pyarrow", *HEAVY}
+
+
+def test_learning_from_a_csv_loads_no_heavy_library(tmp_path):
+    assert not modules_loaded(["learn", PENGUINS, "-o", "m.json"], tmp_path) & HEAVY
 
 
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["--help"],
         ["validate", CLINIC],
         ["info", CLINIC],
         ["convert", CLINIC, "m.bif"],
@@ -33,11 +51,7 @@ PGMIO = [sys.executable, "-m", "pgmio"]
     ids=lambda arguments: arguments[0],
 )
 def test_small_jobs_load_no_heavy_library(arguments, tmp_path):
-    command = [sys.executable, "-X", "importtime", *PGMIO[1:], *arguments]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    loaded = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
-    assert "typer" in loaded
-    assert not loaded & {"pyarrow", "scipy", "matplotlib", "networkx", "pandas"}
+    assert not modules_loaded(arguments, tmp_path) & {"pyarrow", *HEAVY}
 
 
 @pytest.mark.parametrize("name", COMMANDS)

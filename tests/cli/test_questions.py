@@ -188,3 +188,9 @@ def test_a_name_with_signs_in_it_is_told_to_be_quoted(tmp_path):
     )
     outcome = pgmio_cli("infer", tmp_path / "m.json", "--query", "Happy? (1-2)")
     assert 'put it in double quotes: "Happy? (1-2)"' in outcome.err
+
+
+def test_an_infinite_tolerance_compares_only_the_structure(tmp_path):
+    pgmio.save(chest_clinic().with_table("smoke", p=[0.1, 0.9]), path := tmp_path / "m.json")
+    assert pgmio_cli("diff", CLINIC, path).status == 1
+    assert pgmio_cli("diff", CLINIC, path, "--tolerance", "inf").status == 0

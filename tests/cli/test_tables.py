@@ -63,6 +63,12 @@ def test_an_unseen_value_warns_and_strict_writes_nothing(tmp_path):
     assert float(rows_of("out.csv")[3][2]) == pytest.approx(0.055)
 
 
+def test_unseen_cells_are_counted_by_row(tmp_path):
+    (tmp_path / "in.csv").write_text("smoke,xray\nyes,\nsometimes,blurred\nno,blurred\nno,no\n")
+    succeed("predict", CLINIC, "in.csv", "--unseen-cells", "--out", "out.csv")
+    assert [row[-1] for row in rows_of("out.csv")] == ["unseen_cells", "0", "2", "1", "0"]
+
+
 def test_predicting_on_predictions_keeps_both():
     succeed("sample", SAMPLES / "cyclists.json", "-n", 5, "--out", "in.csv")
     succeed("predict", SAMPLES / "cyclists.json", "in.csv", "--out", "once.csv")

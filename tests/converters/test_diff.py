@@ -115,7 +115,7 @@ def test_a_rare_state_that_became_impossible_is_mentioned():
 
 @pytest.mark.parametrize("tolerance", [-1, float("nan"), "small"])
 def test_a_bad_tolerance(model, tolerance):
-    with pytest.raises(OptionError, match="--tolerance"):
+    with pytest.raises(OptionError, match="tolerance: must"):
         pgmio.diff(model, model, tolerance=tolerance)
 
 

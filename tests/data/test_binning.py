@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pgmio.data.preparing.binning import between, frequency_cuts, mdl_cuts, width_cuts
+from pgmio.data.fitting.discretize import between, frequency_cuts, mdl_cuts, width_cuts
 from tests.support.places import SHARED, needs_shared
 from tests.support.tables import prepared, variables_of
 

@@ -174,7 +174,7 @@ def test_options_by_column():
     assert [len(v.states) for v in found.values()] == [2, 3, 2, 3, 20]
     assert found["c"] == Variable("c", ["..0", "0.."], cuts=[0])
     assert found["b"].cuts != found["d"].cuts
-    with pytest.raises(PgmioError, match='--drop: unknown column "flg"; did you mean "flag"'):
+    with pytest.raises(PgmioError, match='drop: unknown column "flg"; did you mean "flag"'):
         prepared({"flag": FLAG}, drop="flg")
     with pytest.raises(PgmioError, match="cannot be binned"):
         prepared({"flag": FLAG}, bins={"flag": 2})
@@ -214,7 +214,7 @@ def test_rows_without_a_class_are_left_out_and_counted():
         (["a"] * (N - 1) + [None], "class", 'every row has the class "a"'),
         ([None] * N, "class", "empty in every row"),
         ([f"n{i}" for i in range(N)], "class", "looks like an identifier"),
-        (DECIMALS, "class", "looks like a measurement.*--bins"),
+        (DECIMALS, "class", "looks like a measurement.*bins="),
     ],
 )
 def test_bad_targets(values, target, message):

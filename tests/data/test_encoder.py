@@ -9,24 +9,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pgmio import PgmioError, Variable
+from pgmio.api.batches import Scan
 from pgmio.api.tables import open_table
 from pgmio.core import events
-from pgmio.data.encoding.encoder import Encoder, decode
+from pgmio.core.options import Options
+from pgmio.data.encoder import Encoder, decode
 from pgmio.data.options import ReadOptions
 from pgmio.model.variable import find_state
-from tests.support.tables import saved, variables_of
+from pgmio.parallel import Executor
+from tests.support.tables import partitions_of, saved, variables_of
 
 COLOUR = Variable("colour", ["red", "blue"])
 HEAT = Variable("heat", ["cool", "mild", "hot"], cuts=[0.7, 24])
 
 
 def coded(variables, table, ignore=(), threads=1, **options):
-    read = ReadOptions(**options)
-    encoder = Encoder(variables, read, ignore)
     with events.collecting() as notices:
-        codes = np.hstack([encoder.encode(c, threads).codes for c in open_table(table, read)])
-        encoder.finish()
-    return codes.tolist(), notices, encoder.unseen_cells
+        source = open_table(table, Options(ReadOptions, options))
+        scan = Scan(source, Executor(threads), variables, ignore)
+        codes = np.hstack(list(scan.run(lambda encoded, _: encoded.data.codes, None)))
+    return codes.tolist(), notices, scan.unseen_cells
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_a_model_remembers_the_code_for_no_reading():
     assert coded([variable], {"x": ["-200.0", "0"]})[0] == [[-1, 0]]
 
 
-def test_the_decimal_mark_travels_with_the_chunk(tmp_path):
+def test_the_decimal_mark_travels_with_the_partition(tmp_path):
     assert coded([HEAT], saved(tmp_path, "heat;b\n1,234;0,5\n"))[0] == [[1]]
 
 
@@ -89,8 +91,9 @@ def test_weights(tmp_path):
         (saved(tmp_path, arff), None),
         ({"n": ["3", "1"], "colour": ["red"] * 2}, "n"),
     ):
-        (chunk,) = open_table(table)
-        assert Encoder([COLOUR], ReadOptions(weights=name)).encode(chunk).weights.tolist() == [3, 1]
+        source = open_table(table, Options(ReadOptions, {"weights": name}))
+        (partition,) = partitions_of(source)
+        assert Encoder(source, [COLOUR]).encode(partition).data.weights.tolist() == [3, 1]
 
 
 def test_decode():
@@ -160,8 +163,8 @@ def test_the_quick_ways_for_floats_agree_with_find(variable, values):
     assert_agrees_with_find(variable, ["1", *(x if x is None else str(x) for x in values)], [None])
 
 
-def test_chunks_and_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr("pgmio.data.source._CHUNK_ROWS", 30_000)
+def test_partitions_and_threads_change_nothing(monkeypatch):
+    monkeypatch.setattr("pgmio.data.readers.source._PARTITION_ROWS", 30_000)
     wholes = np.arange(70_000) // 10_000
     table = {"x": wholes.astype(np.uint64), "y": wholes.astype(float), "heat": wholes * 5}
     variables = [Variable("x", range(6)), Variable("y", range(6, 0, -1)), HEAT]

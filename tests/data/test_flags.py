@@ -1,32 +1,57 @@
 """The command line's spelling of the options, and its account of a table."""
 
+from typing import Unpack
+
 import pytest
 
-from pgmio import OptionError
-from pgmio.cli import terminal
-from pgmio.cli.table_options import ColumnFlags, ReadFlags, show_table_summary
-from pgmio.data.options import ColumnOptions, ReadOptions
-from tests.support.tables import prepared, saved, variables_of
+from pgmio.cli.command import Command
+from pgmio.cli.results import Result
+from pgmio.core.options import Options
+from pgmio.data.options import ColumnOptions, ReadOptions, as_json
+from tests.support.cli import pgmio_cli
+from tests.support.tables import saved, variables_of
 
 
-def test_flags_and_keywords_are_one_list():
-    assert ReadOptions(**ReadFlags().keywords()) == ReadOptions()
-    assert ColumnOptions(**ColumnFlags().keywords()) == ColumnOptions()
-    assert ReadFlags().keywords().keys() == vars(ReadOptions()).keys()
-    assert ColumnFlags().keywords().keys() == vars(ColumnOptions()).keys()
+class TableOptions(ReadOptions, ColumnOptions):
+    pass
 
 
-def test_options_by_column():
-    flags = ColumnFlags(states=['size=<=5, "6,7"'], bins=["3", "a=b=8"], cuts=["x=-1,2.5"])
-    assert ColumnOptions(**flags.keywords()).given() == {
-        "states": {"size": ["<=5", "6,7"]},
-        "bins": {"*": 3, "a=b": 8},
-        "cuts": {"x": [-1, 2.5]},
-    }
-    na = ReadFlags(na=["-99,n.d.", "age=0", "-1"]).keywords()["na"]
-    assert na == {"*": ["-99", "n.d.", "-1"], "age": ["0"]}
-    with pytest.raises(OptionError, match="--cuts: must be COLUMN=A,B"):
-        ColumnFlags(cuts=["1,2"]).keywords()
+def parsed(*arguments):
+    found = {}
+
+    def command(**options: Unpack[TableOptions]):
+        found.update(as_json(Options(TableOptions, options)))
+        return Result({}, list)
+
+    assert Command(command).main(arguments, standalone_mode=False) == 0
+    return found
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], {}),
+        (["--states", 'size=<=5, "6,7"'], {"states": {"size": ["<=5", "6,7"]}}),
+        (["--bins", "3", "--bins", "a=b=8"], {"bins": {"*": 3, "a=b": 8}}),
+        (["--cuts", "x=-1,2.5"], {"cuts": {"x": [-1, 2.5]}}),
+        (
+            ["--na", "-99,n.d.", "--na", "age=0", "--na", "-1"],
+            {"na": {"*": ["-99", "n.d.", "-1"], "age": ["0"]}},
+        ),
+        (["--no-header", "--no-usual-na"], {"header": False, "usual_na": False}),
+        (
+            ["--header", "--fold-case", "--skip-rows", "0"],
+            {"header": True, "fold_case": True, "skip_rows": 0},
+        ),
+    ],
+)
+def test_flags_become_keywords(arguments, expected):
+    assert parsed(*arguments) == expected
+
+
+def test_cuts_need_a_column():
+    outcome = pgmio_cli("learn", "a.csv", "--cuts", "1,2", "-o", "-")
+    assert "--cuts: must be COLUMN=A,B" in outcome.err
 
 
 def test_a_comma_separates_names_unless_it_is_part_of_one():
@@ -35,11 +60,11 @@ def test_a_comma_separates_names_unless_it_is_part_of_one():
     assert list(variables_of(table, drop="a, c")) == ["b", "a,b"]
 
 
-def test_the_summary(tmp_path, capsys):
+def test_the_summary(tmp_path):
     rows = "".join(f"{i + 1};{i},5;{'ab'[i % 2] if i else ''}\n" for i in range(20))
-    found, _ = prepared(saved(tmp_path, "Title\nid;size;kind\n" + rows), bins=2)
-    terminal.show(show_table_summary(found.summary, found.notes))
-    assert capsys.readouterr().out.splitlines() == [
+    table = saved(tmp_path, "Title\nid;size;kind\n" + rows)
+    outcome = pgmio_cli("learn", table, "--bins", 2, "-o", tmp_path / "m.json")
+    assert outcome.out.splitlines()[:7] == [
         "Read 20 rows of 3 columns (separated by semicolons, decimal commas)",
         "  kept        kind",
         "  binned      1 column, by frequency",

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pgmio.data.reading import text as text_module
+from pgmio.data.readers import text as text_module
 from tests.support.tables import prepared, saved
 
 NAMES = ["town", "Größe", "income", "rooms", "garden"]
@@ -172,7 +172,7 @@ def test_text(form, clean, tmp_path):
 @pytest.mark.parametrize("form", TEXTS)
 def test_text_in_many_blocks(form, clean, tmp_path, monkeypatch):
     monkeypatch.setattr(text_module, "BLOCK_BYTES", 701)
-    monkeypatch.setattr("pgmio.data.reading.delimited._FOOTER_BYTES", 200)
+    monkeypatch.setattr("pgmio.data.readers.delimited._FOOTER_BYTES", 200)
     assert_same(saved(tmp_path, TEXTS[form]), clean)
 
 
@@ -239,8 +239,7 @@ def test_folders_and_globs(clean, tmp_path):
     assert_same(str(tmp_path / "part-*"), clean)
 
 
-def test_columns_that_go_to_the_scratch_file(clean, tmp_path, monkeypatch):
-    monkeypatch.setattr("pgmio.data.preparing.gathering._SHELF_AFTER", 0)
-    monkeypatch.setattr("pgmio.data.preparing.gathering._WORTH_SHELVING", 0)
-    monkeypatch.setattr("pgmio.data.source._CHUNK_ROWS", 64)
+def test_many_partitions_and_rounds_of_counting(clean, monkeypatch):
+    monkeypatch.setattr("pgmio.data.fitting.counting._TEXT_BYTES_AT_ONCE", 100)
+    monkeypatch.setattr("pgmio.data.readers.source._PARTITION_ROWS", 64)
     assert_same(COLUMNS, clean)

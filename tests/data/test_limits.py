@@ -14,10 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pgmio import TooLargeError
-from pgmio.api.tables import open_table
 from pgmio.core import limits
-from pgmio.data.options import ColumnOptions
-from pgmio.data.preparing.prepare import prepare
 from tests.support.places import ROOT
 from tests.support.tables import prepared, saved
 
@@ -82,7 +79,7 @@ def hostile_files():
         "sparse.arff": (f"@relation r\n{attributes}@data\n" + "{}\n" * 300_000, "EXPANSION"),
         "far.xlsx": (workbook({"A1": "a", "XFD1048576": 1}), "SHEET_CELLS"),
         "shared.xlsx": (one_long_text_in_every_cell(), "EXPANSION"),
-        "rows.parquet": (parquet(pa.nulls(2**22, pa.int8()), 40), "max-memory"),
+        "rows.parquet": (parquet(pa.nulls(2**22, pa.int8()), 40), "max_memory"),
         "long.parquet": (parquet(long, 1), "LINE_BYTES"),
     }
 
@@ -117,8 +114,8 @@ def test_a_limit_can_be_changed(limit, message, tmp_path, monkeypatch):
 
 
 def test_the_memory_for_learning_is_checked_first():
-    with pytest.raises(TooLargeError, match="--max-memory"):
-        prepare(open_table({"a": [0, 1] * 1000}), ColumnOptions(), max_memory="10kB")
+    with pytest.raises(TooLargeError, match="raise max_memory"):
+        prepared({"a": [0, 1] * 1000}, memory=10_000)
 
 
 def test_the_docs_list_every_limit():

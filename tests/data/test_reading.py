@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from pgmio import PgmioError
 from pgmio.api.tables import open_table
-from pgmio.data.options import ColumnOptions, ReadOptions
-from tests.support.tables import prepared, rows_of, saved, variables_of
+from pgmio.parallel import Executor
+from tests.support.tables import partitions_of, prepared, rows_of, saved, variables_of
 
 ARFF = "@relation r\n@attribute a {x,'?'}\n@attribute b numeric\n@data\n"
 
@@ -86,7 +86,7 @@ def test_an_option_overrides_each_guess(content, options, names, rows, tmp_path)
         ("a,b", "column names but no rows"),
         ("a,b,a\n1,2,3\n", 'columns 1, 3 are both called "a"'),
         ("a,b\n1,2\n3\n4,5\n", "line 3: has 1 cell, but the header has 2"),
-        ("a,b\n1,2\n4,5\nx\n", "line 4: has 1 cell.*--skip-footer"),
+        ("a,b\n1,2\n4,5\nx\n", "line 4: has 1 cell.*skip_footer"),
         ("a,b\nrome,1\nnew york\n", "line 3: has 1 cell"),
         ("a,b,c\n1,2\n", "line 2: has 2 cells, but the header has 3"),
         ("a,b\n1,2,3\n", "line 2: has 3 cells"),
@@ -94,8 +94,7 @@ def test_an_option_overrides_each_guess(content, options, names, rows, tmp_path)
         ('Title\r\n\r\na,b\r\n"x\r\ny",2\r\n\r\n1,2\r\n1,2,3\r\n', "line 8: has 3 cells"),
         ('a,b\nx,1\n"y,2\nz,3\n', "line 3: a quote opens here"),
         ('a,b\n"y,2\nz,3\n"w,4\n', "line 2: a quote opens here"),
-        ("a\nМосква\n".encode("cp1251"), "line 2: .*--encoding"),
-        ("a\néé\n".encode() + b"\xe9\n", "line 3: this is not UTF-8.*--encoding"),
+        ("a\n東京\n、\n".encode("shift-jis"), 'line 2: .*encoding="cp1251"'),
         (bytes(range(256)) * 9, "not a table"),
         ('{"format": "pgmio"}', "JSON, not a table"),
         (gzip.compress(b"a,b\n1,2\n" * 50)[:-9], "damaged or cut short"),
@@ -160,7 +159,7 @@ def test_a_number_that_reads_either_way_is_named_and_settled(tmp_path):
     assert found.dataset.variables[1].states == ("1234", "2500")
     assert '--decimal ","' in notices[0].message
     assert variables_of(path, decimal=",")["b"].states == ("1.234", "2.5")
-    with pytest.raises(PgmioError, match="--decimal"):
+    with pytest.raises(PgmioError, match="decimal="):
         prepared({"b": ["1,234", "2,5"]})
 
 
@@ -169,7 +168,7 @@ def test_two_separators_that_fit_are_named(tmp_path):
 
 
 def test_the_encoding_is_judged_however_late_it_shows(tmp_path, monkeypatch):
-    monkeypatch.setattr("pgmio.data.reading.text.BLOCK_BYTES", 64)
+    monkeypatch.setattr("pgmio.data.readers.text.BLOCK_BYTES", 64)
     content = ("a,b\n" + "x,1\n" * 100 + "café,2\n").encode("cp1252")
     assert rows_of(saved(tmp_path, content))[1][-1] == ["café", "2"]
 
@@ -180,11 +179,11 @@ def test_weights_in_arff_are_counts(tmp_path):
 
 
 def test_standard_input_can_be_read_twice_at_once(monkeypatch):
-    monkeypatch.setattr("pgmio.data.reading.text.BLOCK_BYTES", 1 << 18)
+    monkeypatch.setattr("pgmio.data.readers.text.BLOCK_BYTES", 1 << 18)
     content = "a,b\n" + "".join(f"x,{i}\n" for i in range(200_000))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
     source = open_table("-")
-    pairs = list(zip(source, source, strict=True))
+    pairs = list(zip(*[source.scan(Executor(1), "", lambda rows: rows) for _ in "ab"], strict=True))
     assert len(pairs) > 2
     assert all(one.equals(other) for one, other in pairs)
     assert sum(one.num_rows for one, _ in pairs) == 200_000
@@ -192,8 +191,8 @@ def test_standard_input_can_be_read_twice_at_once(monkeypatch):
 
 def test_output_that_lines_up_keeps_the_empty_rows_between_others(tmp_path):
     path = saved(tmp_path, "a,b\nx,1\n,\ny,2\n,\n,\n")
-    assert sum(chunk.num_rows for chunk in open_table(path, aligned=True)) == 3
-    assert sum(chunk.num_rows for chunk in open_table(path)) == 2
+    assert sum(map(len, partitions_of(open_table(path, aligned=True)))) == 3
+    assert sum(map(len, partitions_of(open_table(path)))) == 2
 
 
 @given(
@@ -208,8 +207,8 @@ def test_blocks_never_split_a_row(tmp_path_factory, rows, block, end):
     csv.writer(stream, lineterminator=end, quoting=csv.QUOTE_ALL).writerows([["p", "q"], *rows])
     path = saved(tmp_path_factory.getbasetemp(), stream.getvalue())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pgmio.data.reading.text.BLOCK_BYTES", block)
-        patch.setattr("pgmio.data.reading.delimited._FOOTER_BYTES", 0)
+        patch.setattr("pgmio.data.readers.text.BLOCK_BYTES", block)
+        patch.setattr("pgmio.data.readers.delimited._FOOTER_BYTES", 0)
         exact = {"header": True, "skip_rows": 0, "skip_footer": 0, "empty_rows": True}
         assert rows_of(path, separator=",", quote='"', **exact)[1] == rows
 
@@ -226,34 +225,34 @@ def test_any_text_is_read_or_refused_plainly(tmp_path_factory, text, start):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options", "message"),
+    ("options", "message"),
     [
-        (ReadOptions, {"separator": "ab"}, "--separator: must be one ASCII sign"),
-        (ReadOptions, {"encoding": "rot13"}, "--encoding"),
-        (ReadOptions, {"header": 0}, "--header: must be True or False"),
-        (ReadOptions, {"skip_rows": -1}, "--skip-rows"),
-        (ColumnOptions, {"bins": 1}, "--bins: must be a whole number, at least 2"),
-        (ColumnOptions, {"binning": {"a": "even"}}, "--binning: must be one of"),
-        (ColumnOptions, {"cuts": [1, 2]}, "--cuts: must be a mapping"),
-        (ColumnOptions, {"cuts": {"a": [2, 1]}}, "strictly ascending"),
-        (ColumnOptions, {"states": {"a": ["x", "x"]}}, "different"),
-        (ColumnOptions, {"keep": "a", "drop": ["a"]}, '--drop and --keep both name "a"'),
-        (ColumnOptions, {"categorical": "a", "bins": {"a": 3}}, "both name"),
+        ({"separator": "ab"}, "separator: must be one ASCII sign"),
+        ({"encoding": "rot13"}, "encoding"),
+        ({"header": 0}, "header: must be True or False"),
+        ({"skip_rows": -1}, "skip_rows"),
+        ({"bins": 1}, "bins: must be a whole number, at least 2"),
+        ({"binning": {"a": "even"}}, "binning: must be one of"),
+        ({"cuts": [1, 2]}, "cuts: must be a mapping"),
+        ({"cuts": {"a": [2, 1]}}, "strictly ascending"),
+        ({"states": {"a": ["x", "x"]}}, "different"),
+        ({"keep": "a", "drop": ["a"]}, 'drop and keep both name "a"'),
+        ({"categorical": "a", "bins": {"a": 3}}, "both name"),
     ],
 )
-def test_bad_options(kind, options, message):
+def test_bad_options(options, message):
     with pytest.raises(PgmioError, match=message):
-        kind(**options)
+        prepared({"a": [1, 2]}, **options)
 
 
 def test_options_and_datasets_do_not_load_arrow():
-    modules = "pgmio.data.options, pgmio.data.dataset, pgmio.data.formulas"
-    code = f"import sys, {modules}, pgmio.cli.table_options; sys.exit('pyarrow' in sys.modules)"
+    modules = "pgmio.data.options, pgmio.data.dataset, pgmio.core.formulas"
+    code = f"import sys, {modules}, pgmio.cli.table_summary; sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_an_option_for_text_files_is_an_error_elsewhere():
-    with pytest.raises(PgmioError, match="--skip-rows needs a CSV file"):
+    with pytest.raises(PgmioError, match="skip_rows needs a CSV file"):
         rows_of({"a": [1, 2]}, skip_rows=1)
 
 

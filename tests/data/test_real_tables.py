@@ -8,10 +8,9 @@ import pytest
 import pgmio
 from pgmio.api.tables import open_table, table_writer
 from pgmio.core import events
-from pgmio.data.encoding.encoder import Encoder, decode
-from pgmio.data.options import ReadOptions
+from pgmio.data.encoder import Encoder, decode
 from tests.support.places import SHARED, needs_shared
-from tests.support.tables import prepared, variables_of
+from tests.support.tables import partitions_of, prepared, variables_of
 
 pytestmark = needs_shared
 
@@ -74,9 +73,9 @@ def test_every_row_is_read_and_is_coded_alike_against_the_result(name, rows):
     assert len(dataset) == rows
     with events.collecting():
         source = open_table(DATA / name)
-    encoder = Encoder(dataset.variables, source.read)
-    assert (np.hstack([encoder.encode(chunk).codes for chunk in source]) == dataset.codes).all()
-    assert encoder.unseen_cells == 0
+    encoded = list(map(Encoder(source, dataset.variables).encode, partitions_of(source)))
+    assert (np.hstack([part.data.codes for part in encoded]) == dataset.codes).all()
+    assert not any(part.unseen.any() for part in encoded)
 
 
 @pytest.mark.parametrize("name", WANTED)
@@ -133,9 +132,10 @@ def test_a_state_beats_a_spelling_of_empty_or_of_truth(network, tmp_path):
     sample = engine.sample(300)
     with table_writer(tmp_path / "sample.csv") as writer:
         writer.write(sample)
-    (chunk,) = open_table(tmp_path / "sample.csv")
+    source = open_table(tmp_path / "sample.csv")
+    (part,) = partitions_of(source)
     variables = tuple(model.variables.values())
-    read_back = decode(variables, Encoder(variables, ReadOptions()).encode(chunk).codes)
+    read_back = decode(variables, Encoder(source, variables).encode(part).data.codes)
     assert read_back.to_pydict() == sample.to_pydict()
 
 

@@ -12,8 +12,12 @@ from hypothesis import strategies as st
 
 from pgmio import PgmioError
 from pgmio.api.tables import open_table, table_writer
-from pgmio.data.formulas import protect, unprotect
-from tests.support.tables import rows_of, saved
+from pgmio.core.formulas import protect, unprotect
+from tests.support.tables import partitions_of, rows_of, saved
+
+
+def cells_in(text):
+    return list(csv.reader(text.splitlines(keepends=True)))
 
 
 def write(path, chunks):
@@ -57,14 +61,15 @@ def test_protection_is_undone_exactly(text):
 def test_a_formula_is_written_as_text_and_reads_back_as_itself(tmp_path):
     values = ["=1+1", "'=1+1", "+", "-"]
     path = write(tmp_path / "out.csv", [pa.table({"=a": values, "b": range(4)})])
-    assert path.read_text() == "'=a,b\n'=1+1,0\n''=1+1,1\n+,2\n-,3\n"
+    assert cells_in(path.read_text()) == cells_in("'=a,b\n'=1+1,0\n''=1+1,1\n+,2\n-,3\n")
     names, rows, _ = rows_of(path)
     assert (names[0], [row[0] for row in rows]) == ("=a", values)
 
 
 def test_cells_go_out_as_they_came(tmp_path):
     text = ',code ,note\n1,007,NA\n2,1.50,"a, ""b""\nc"\n3, x ,\'=1\n4,,\n'
-    assert write(tmp_path / "out.csv", open_table(saved(tmp_path, text))).read_text() == text
+    path = write(tmp_path / "out.csv", partitions_of(open_table(saved(tmp_path, text))))
+    assert cells_in(path.read_text()) == cells_in(text)
 
 
 def test_floats_are_shortest_and_exact_and_null_is_empty(tmp_path):
@@ -93,7 +98,7 @@ def test_another_reader_reads_a_single_column(tmp_path_factory, values):
 def test_parquet_keeps_its_types(tmp_path):
     table = pa.table({"s": ["a", None], "n": [1, 2], "c": pa.array(["x", "y"]).dictionary_encode()})
     pq.write_table(table, tmp_path / "in.parquet")
-    path = write(tmp_path / "out.parquet", open_table(tmp_path / "in.parquet"))
+    path = write(tmp_path / "out.parquet", partitions_of(open_table(tmp_path / "in.parquet")))
     assert pq.read_table(path).equals(table)
 
 

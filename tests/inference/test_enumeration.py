@@ -166,7 +166,7 @@ def test_expected_counts(way, model, rng):
 def test_completing_a_row_gives_its_most_probable_empty_cells(model, rng):
     table, codes = enumeration.joint(model), random_rows(model, rng, rows=8)
     wanted = (codes.max(axis=1) >= 0) | (model.kind == "pdg")
-    filled = solver_for(model, Resources.of()).impute(codes, wanted)
+    filled, _ = solver_for(model, Resources.of()).impute(codes, wanted)
     for before, after in zip(codes.T, filled.T, strict=True):
         top = row_table(table, before).sum(axis=tuple(np.flatnonzero(~wanted))).max()
         assert row_table(table, after).sum() == pytest.approx(top, rel=1e-9)

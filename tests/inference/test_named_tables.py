@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 import pgmio
-from pgmio.data.cells import tidy
+from pgmio.core.cells import tidy
 from tests.support import enumeration
 from tests.support.builders import table_of
 from tests.support.cli import pgmio_cli

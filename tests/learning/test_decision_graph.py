@@ -11,7 +11,7 @@ from pgmio import Engine
 from pgmio.engines.inference import solver_for
 from pgmio.engines.inference.resources import Resources
 from pgmio.engines.kernels.decision_graph import cluster, worth
-from pgmio.engines.learning.pdg.draft import Draft, Forest, Prices
+from pgmio.engines.learning.decision_graph.local_search import Forest, LocalSearch, Penalties
 from tests.support.builders import chest_clinic, parity, table_of
 from tests.support.datasets import dependent_rows
 from tests.support.strategies import decision_graphs, generators
@@ -20,54 +20,54 @@ from tests.support.strategies import decision_graphs, generators
 def grown(rng, cost, wiring, thrifty):
     data = dependent_rows(rng, variables=6)
     forest = Forest([-1, *(int(rng.integers(max(v - 2, 0), v)) for v in range(1, 6))], range(6))
-    draft = Draft(
-        data.codes, data.weights, data.cardinalities, forest, Prices(np.full(6, cost), wiring)
+    search = LocalSearch(
+        data.codes, data.weights, data.cardinalities, forest, Penalties(np.full(6, cost), wiring)
     )
-    draft.grow(12, thrifty)
-    return draft
+    search.grow(12, thrifty)
+    return search
 
 
-def walked_log_likelihood(draft):
+def walked_log_likelihood(search):
     """By following each row through the graph, which also checks that the rows' nodes are right."""
     nodes, total = {}, 0.0
-    for v, parent in enumerate(draft.forest.parents):
+    for v, parent in enumerate(search.forest.parents):
         edges = (
-            0 * draft.codes[v]
+            0 * search.codes[v]
             if parent < 0
-            else nodes[parent] * draft.cards[parent] + draft.codes[parent]
+            else nodes[parent] * search.cards[parent] + search.codes[parent]
         )
-        nodes[v] = draft.successors[v][edges]
-        assert np.array_equal(nodes[v], draft.reached[v])
-        assert set(nodes[v]) == set(range(draft.sizes[v]))
-        assert draft.counts(v).sum() == len(draft.weights)
-        for node, state in zip(nodes[v], draft.codes[v], strict=True):
-            total += np.log((draft.codes[v][nodes[v] == node] == state).mean())
+        nodes[v] = search.successors[v][edges]
+        assert np.array_equal(nodes[v], search.reached[v])
+        assert set(nodes[v]) == set(range(search.sizes[v]))
+        assert search.counts(v).sum() == len(search.weights)
+        for node, state in zip(nodes[v], search.codes[v], strict=True):
+            total += np.log((search.codes[v][nodes[v] == node] == state).mean())
     return total
 
 
 @settings(max_examples=20)
 @given(generators)
 def test_a_free_split_never_lowers_the_likelihood_and_a_merge_never_raises_it(rng):
-    draft = grown(rng, 20.0, 0.0, thrifty=True)
-    before, draft.prices = walked_log_likelihood(draft), Prices(np.zeros(6), 0.0)
-    draft.split()
-    after = walked_log_likelihood(draft)
-    assert before - 1e-9 <= after == pytest.approx(draft.score())
-    draft.prices = Prices(np.full(6, 4.0), 0.0)
-    score = draft.score()
-    draft.merge()
-    assert walked_log_likelihood(draft) <= after + 1e-9
-    assert draft.score() >= score - 1e-9
+    search = grown(rng, 20.0, 0.0, thrifty=True)
+    before, search.penalties = walked_log_likelihood(search), Penalties(np.zeros(6), 0.0)
+    search.split()
+    after = walked_log_likelihood(search)
+    assert before - 1e-9 <= after == pytest.approx(search.score())
+    search.penalties = Penalties(np.full(6, 4.0), 0.0)
+    score = search.score()
+    search.merge()
+    assert walked_log_likelihood(search) <= after + 1e-9
+    assert search.score() >= score - 1e-9
 
 
 @settings(max_examples=20)
 @given(generators)
 def test_redirecting_leaves_a_whole_graph(rng):
-    draft = grown(rng, 3.0, 0.0, thrifty=False)
-    nodes = sum(draft.sizes)
-    draft.redirect()
-    assert sum(draft.sizes) < nodes
-    assert draft.score() == pytest.approx(walked_log_likelihood(draft) - 3 * sum(draft.sizes))
+    search = grown(rng, 3.0, 0.0, thrifty=False)
+    nodes = sum(search.sizes)
+    search.redirect()
+    assert sum(search.sizes) < nodes
+    assert search.score() == pytest.approx(walked_log_likelihood(search) - 3 * sum(search.sizes))
 
 
 @given(generators)

@@ -7,7 +7,7 @@ import pytest
 
 import pgmio
 from pgmio import BayesNet, Engine, Variable
-from pgmio.engines.learning.bn.parameters import fit_tables
+from pgmio.engines.learning.parameters.estimation import fit_tables
 from tests.support.builders import chest_clinic, network, two_classes, with_holes
 from tests.support.datasets import dataset, task
 from tests.support.places import SAMPLES, needs_shared
@@ -45,14 +45,14 @@ def test_the_most_parents_hold(patients, search, most):
     [
         (
             {"require": [("lung", "tub")], "forbid": [("lung", "tub")]},
-            '"lung" -> "tub", which --forbid',
+            '"lung" -> "tub", which forbid',
         ),
-        ({"require": [("lung", "tub")], "tiers": "tub < lung"}, "which --tiers rules out"),
+        ({"require": [("lung", "tub")], "tiers": "tub < lung"}, "which tiers rules out"),
         ({"require": [("lung", "tub"), ("tub", "lung")]}, "cycle"),
         ({"require": [("lung", "lung")]}, "cycle"),
         (
             {"require": [("lung", "tub"), ("asia", "tub")], "max_parents": 1},
-            "--max-parents allows 1",
+            "max_parents allows 1",
         ),
         ({"tiers": [["lung"], ["lung", "tub"]]}, "two tiers"),
         ({"forbid": [("lnug", "tub")]}, 'did you mean "lung"'),

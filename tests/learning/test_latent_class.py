@@ -8,8 +8,8 @@ from hypothesis import given, settings
 
 import pgmio
 from pgmio import Engine, LatentClass, Variable
-from pgmio.engines.learning.nb import mixture_moves as moves
-from pgmio.engines.learning.nb.mixture import MixtureRows
+from pgmio.engines.learning.latent_class import initialization
+from pgmio.engines.learning.latent_class.mixture import MixtureRows
 from tests.support.builders import with_holes
 from tests.support.datasets import dataset, dependent_rows, task
 from tests.support.strategies import generators
@@ -32,7 +32,7 @@ def plain_joint(rows, mixture):
 @given(generators)
 def test_the_expectation_is_that_of_the_formulas(rng):
     rows = rows_with_holes(rng)
-    mixture = moves.fresh(rows, int(rng.choice([1, 3, 16, 37])), rng)
+    mixture = initialization.fresh(rows, int(rng.choice([1, 3, 16, 37])), rng)
     found, joint = rows.expect(mixture, 1), plain_joint(rows, mixture)
     shares = joint / joint.sum(axis=1, keepdims=True)
     weighted = shares * rows.data.weights[:, None]
@@ -52,7 +52,7 @@ def test_the_expectation_is_that_of_the_formulas(rng):
 @given(generators)
 def test_the_objective_never_falls(rng):
     rows = rows_with_holes(rng)
-    run = rows.em(moves.fresh(rows, 4, rng), rng.choice([0, 0.1, 2]), task(), 30, -np.inf)
+    run = rows.em(initialization.fresh(rows, 4, rng), rng.choice([0, 0.1, 2]), task(), 30, -np.inf)
     assert np.diff(run.objectives).min() > -1e-8
     assert run.objectives[-1] > run.objectives[0]
 
@@ -61,8 +61,11 @@ def test_the_objective_never_falls(rng):
 @given(generators)
 def test_a_still_split_keeps_the_distribution_and_a_merge_the_marginals(rng):
     rows = rows_with_holes(rng)
-    mixture = moves.fresh(rows, 3, rng)
-    split, merged = moves.split(rows, mixture, 8, rng, jolt=0), moves.merge(mixture)
+    mixture = initialization.fresh(rows, 3, rng)
+    split, merged = (
+        initialization.split(rows, mixture, 8, rng, noise=0),
+        initialization.merge(mixture),
+    )
     assert (len(split.weights), len(merged.weights)) == (8, 2)
     np.testing.assert_allclose(
         plain_joint(rows, split).sum(axis=1), plain_joint(rows, mixture).sum(axis=1)

@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 
 import pgmio
 from pgmio.engines.kernels.scores import FamilyScorer
-from pgmio.engines.learning.bn.search.scores import scorer_for
-from pgmio.engines.learning.options import penalty_of
-from pgmio.engines.learning.rows import merged
+from pgmio.engines.learning.scores import penalty_of, scorer_for
 from tests.learning.dags import all_dags
 from tests.support.builders import chest_clinic
 from tests.support.datasets import dataset, dependent_rows, plain_family_score, plain_score
@@ -29,7 +27,7 @@ def test_scores_and_gains_equal_plain_counting(rng, weighting, bdeu):
         "fractions": rng.random(rows) + 0.01,
     }[weighting]
     data, costs = dataset(codes, cards, weights), {"penalty": 1.5 * (not bdeu), "prior": 2.0 * bdeu}
-    scorer = FamilyScorer(scorer_for(merged(data))._replace(**costs))
+    scorer = FamilyScorer(scorer_for(data.distinct_rows())._replace(**costs))
     child, *others = rng.permutation(5).tolist()
     parents = others[: rng.integers(4)]
     expected = plain_family_score(data, child, parents, **costs)
@@ -42,7 +40,7 @@ def test_scores_and_gains_equal_plain_counting(rng, weighting, bdeu):
 
 
 def test_merging_keeps_each_distinct_row_once_with_its_weight():
-    rows = merged(dataset([[0, 1, 0, -1, 0, -1], [1, 1, 1, 0, 0, 0]]))
+    rows = dataset([[0, 1, 0, -1, 0, -1], [1, 1, 1, 0, 0, 0]]).distinct_rows()
     assert (rows.codes.T.tolist(), rows.weights.tolist()) == (
         [[0, 1], [1, 1], [-1, 0], [0, 0]],
         [2, 1, 2, 1],

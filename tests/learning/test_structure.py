@@ -13,11 +13,10 @@ from pgmio.engines.inference.elimination_order import junction_tree
 from pgmio.engines.inference.factor_graph import families_of
 from pgmio.engines.kernels.scores import FamilyScorer
 from pgmio.engines.kernels.tree_bound import TreeBound
-from pgmio.engines.learning.bn.equivalence import cpdag, extension
-from pgmio.engines.learning.bn.learner import find_graph, with_defaults
-from pgmio.engines.learning.bn.search.kes import apply, neighbours
-from pgmio.engines.learning.bn.search.scores import scorer_for
-from pgmio.engines.learning.options import penalty_of
+from pgmio.engines.learning.network import find_graph, with_defaults
+from pgmio.engines.learning.scores import penalty_of, scorer_for
+from pgmio.engines.learning.structure.equivalence import cpdag, extension
+from pgmio.engines.learning.structure.kes import apply, neighbours
 from tests.learning.dags import all_dags, arcs_of, signature
 from tests.support.builders import lattice, network
 from tests.support.datasets import dependent_rows, plain_family_score, plain_score, task

@@ -5,7 +5,7 @@ import pytest
 
 from pgmio.engines import study
 from pgmio.engines.inference.resources import Resources
-from pgmio.engines.learning.splits import hold_out
+from pgmio.engines.learning.model_selection import hold_out
 from tests.support import enumeration
 from tests.support.builders import chest_clinic
 from tests.support.datasets import dataset, sampled

@@ -147,7 +147,8 @@ def test_a_value_finds_its_state_by_name_then_number_then_bin():
     with pytest.raises(pgmio.UnknownNameError, match=r"outside the range -50\.\."):
         heat.index(-51)
     assert find_state(Variable("x", ["FALSE", "TRUE"]), True) == 1
-    assert find_state(Variable("x", ["1", "01"]), "1.0") is None
+    assert find_state(Variable("x", ["01", "1"]), "1.0") == 1
+    assert find_state(Variable("x", ["01", "001"]), "1.0") is None
     assert find_state(Variable("x", ["low", "high"], values=[2, 7]), 7.0) == 1
     assert find_state(Variable("id", [2**63, 2**63 + 1]), f"{2**63 + 1}.0") == 1
 

@@ -1,22 +1,26 @@
 """The public surface is what `surface.txt` lists. Its lines may be added to, but never taken away.
+A signature may grow, as long as every call that its pinned form allows still binds.
+Result types are pinned without a signature, since only pgmio constructs them.
 
 To see the current listing, run `python -m tests.promises.test_surface`.
 """
 
-import dataclasses
 import inspect
+import re
 import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-import typer.main
+import pytest
 
 import pgmio
 import pgmio.interop
 import pgmio.sklearn
-from pgmio.cli.app import build_app
+from pgmio.api.study import CompareKeywords
+from pgmio.cli.app import COMMANDS, load_command
+from pgmio.core.options import declarations
 from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.engines.learning.options import LearnOptions
+from pgmio.engines.learning.registry import LearnOptions
 from tests.support.cli import pgmio_cli
 from tests.support.places import SAMPLES
 
@@ -47,12 +51,54 @@ RUNS = [
     ["diff", CLINIC, "m.json"],
     ["validate", CLINIC, PENGUINS],
 ]
+PINNED = Path(__file__).with_name("surface.txt").read_text().splitlines()
+OPTIONS = [
+    name for group in (LearnOptions, ReadOptions, ColumnOptions) for name in group.__annotations__
+]
+DEFAULTS = {name: option.default for name, _, option in declarations(CompareKeywords)}
+# What each pinned `**options` and `**reading` stands for. Its keywords are pinned one by one.
+GROUPS = {
+    "pgmio.learn": OPTIONS,
+    "pgmio.compare": [*ReadOptions.__annotations__, *ColumnOptions.__annotations__],
+    **{
+        f"pgmio.Engine.{name}": ReadOptions.__annotations__
+        for name in ("log_prob", "predict", "score")
+    },
+}
 
 
 def signature(function):
-    own = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in own.parameters.values() if p.name != "self"]
-    return str(own.replace(parameters=bare, return_annotation=own.empty))
+    """Without `self` or annotations."""
+    full = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in full.parameters.values() if p.name != "self"]
+    return full.replace(parameters=bare, return_annotation=full.empty)
+
+
+def split_line(line):
+    """A line's name, and its signature's text if it has one."""
+    found = re.fullmatch(r"(.*\w)(\([^()]*(?:\(\)[^()]*)*\))", line)
+    return found.groups() if found else (line, None)
+
+
+def parse_signature(text):
+    return inspect.signature(eval(f"lambda {text[1:-1]}: None"))
+
+
+def check_binds(old, new, keywords=()):
+    """Fail unless each call of `old` means the same to `new`. `keywords` are those of its `**`."""
+    named = [p for p in old.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    positional = [p.name for p in named if p.kind is not p.KEYWORD_ONLY]
+    assert new.bind_partial(*positional).arguments == {name: name for name in positional}
+    new.bind(**dict.fromkeys([*(p.name for p in named), *keywords]))
+    new.bind(**dict.fromkeys(p.name for p in named if p.default is p.empty))
+    for p in named:
+        if p.default is not p.empty:
+            declared = DEFAULTS.get(p.name)
+            # None stands for an option's declared default.
+            same = [p.default, declared] if p.default is None else [p.default]
+            assert new.parameters[p.name].default in same, p.name
+    if len(named) < len(old.parameters) and not keywords:
+        new.bind_partial(any_other_keyword=None)
 
 
 def members(label, kind):
@@ -72,11 +118,11 @@ def python_lines():
         for name in module.__all__:
             value, label = getattr(module, name), f"{module.__name__}.{name}"
             if not inspect.isclass(value):
-                yield label + signature(value)
+                yield f"{label}{signature(value)}"
             elif issubclass(value, BaseException):
                 yield f"{label}: {', '.join(base.__name__ for base in value.__bases__)}"
             else:
-                yield label + signature(value)
+                yield f"{label}{signature(value)}"
                 yield from members(label, value)
     engine = pgmio.Engine(model := pgmio.load(CLINIC))
     explanation = engine.explain("lung")
@@ -96,13 +142,12 @@ def python_lines():
     for value in (engine, pgmio.PgmioError(""), pgmio.ModelError([]), pgmio.LossError([])):
         own = (name for name in vars(value) if not name.startswith("_"))
         yield from (f"pgmio.{type(value).__name__}().{name}" for name in own)
-    for group in (LearnOptions, ReadOptions, ColumnOptions):
-        yield from (f"keyword {field.name}" for field in dataclasses.fields(group))
+    yield from (f"keyword {name}" for name in OPTIONS)
 
 
 def flag_lines():
-    for name, command in typer.main.get_command(build_app()).commands.items():
-        for parameter in command.params:
+    for name in COMMANDS:
+        for parameter in load_command(name).params:
             flags = parameter.opts + parameter.secondary_opts
             yield from (f"pgmio {name} {flag}" for flag in flags if flag.startswith("-"))
 
@@ -130,12 +175,28 @@ def surface():
 
 
 def test_the_surface_is_the_pinned_one():
-    pinned, found = (
-        set(Path(__file__).with_name("surface.txt").read_text().splitlines()),
-        set(surface()),
-    )
+    pinned, found = ({split_line(line)[0] for line in lines} for lines in (PINNED, surface()))
     assert sorted(pinned - found) == [], "these were promised"
     assert sorted(found - pinned) == [], "pin these, or make them private"
+
+
+@pytest.fixture(scope="module")
+def signatures():
+    return dict(map(split_line, python_lines()))
+
+
+@pytest.mark.parametrize(("name", "text"), [pair for pair in map(split_line, PINNED) if pair[1]])
+def test_every_released_call_still_binds(name, text, signatures):
+    check_binds(parse_signature(text), parse_signature(signatures[name]), GROUPS.get(name, ()))
+
+
+@pytest.mark.parametrize(
+    "changed",
+    ["(b, a, c=1)", "(a, *, b, c=1)", "(a, b, c=2)", "(a, b, c)", "(a, b)", "(a, b, c=1, *, d)"],
+)
+def test_a_signature_that_breaks_a_call_is_caught(changed):
+    with pytest.raises((AssertionError, TypeError)):
+        check_binds(parse_signature("(a, b, *, c=1)"), parse_signature(changed))
 
 
 if __name__ == "__main__":

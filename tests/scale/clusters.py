@@ -7,7 +7,7 @@ import time
 
 import distributed
 
-from pgmio.api.cluster.connecting import LOOPBACK, start_worker
+from pgmio.parallel.connecting import LOOPBACK, start_worker
 
 
 class Processes:

@@ -54,6 +54,6 @@ def in_files(tmp_path_factory):
 @pytest.fixture
 def small_partitions(monkeypatch):
     """So that a small file is divided as a large one would be."""
-    monkeypatch.setattr("pgmio.data.reading.text.BLOCK_BYTES", 1 << 18)
-    monkeypatch.setattr("pgmio.api.cluster.reading.PARTITION_BYTES", 1 << 17)
-    monkeypatch.setattr("pgmio.api.cluster.reading.PARTITION_CELLS", 10_000)
+    monkeypatch.setattr("pgmio.data.readers.text.BLOCK_BYTES", 1 << 17)
+    monkeypatch.setattr("pgmio.data.readers.delimited._FOOTER_BYTES", 1 << 10)
+    monkeypatch.setattr("pgmio.data.readers.source.PARTITION_CELLS", 10_000)

@@ -48,7 +48,7 @@ def test_structures_and_counts_are_exactly_the_local_ones(address, complete, in_
 )
 def test_em_agrees_with_the_local_run(address, holey, in_files, options, monkeypatch):
     if options.get("kind") == "nb":
-        monkeypatch.setattr("pgmio.engines.learning.nb.mixture._ROUND_TRIP_WORK", 0)
+        monkeypatch.setattr("pgmio.engines.learning.latent_class.mixture._ROUND_TRIP_WORK", 0)
     folder = in_files(holey, 2)
     assert_close(learned(folder, scheduler=address, **options)[0], learned(folder, **options)[0])
 
@@ -125,7 +125,7 @@ def test_a_search_on_a_sample_says_so_and_fits_all_the_rows(address, complete, i
     options = {"kind": kind, "smoothing": 0, "max_memory": "200kB", "scheduler": address}
     options |= {"components": 2} if kind == "nb" else {}
     folder = in_files(complete, 2)
-    with pytest.raises(pgmio.TooLargeError, match="--scheduler"):
+    with pytest.raises(pgmio.TooLargeError, match="scheduler"):
         pgmio.learn(folder, max_memory="200kB")
     with pytest.warns(pgmio.PgmioWarning, match=r"on a sample of .* fitted to all the rows"):
         model = pgmio.learn(folder, **options)

@@ -12,6 +12,7 @@ from pgmio.api.tables import open_table
 from pgmio.core import events
 from tests.support.cli import pgmio_cli
 from tests.support.places import SAMPLES
+from tests.support.tables import partitions_of
 
 pd = pytest.importorskip("pandas")
 dd = pytest.importorskip("dask.dataframe")
@@ -43,10 +44,8 @@ def test_predictions_and_warnings_are_the_local_ones_in_order(
     address, rows, in_files, tmp_path, small_partitions, form
 ):
     table = saved(rows, form, tmp_path, in_files)
-    if form in ("csv", "parquet"):
-        with events.collecting():
-            windows = open_table(table).windows(1 << 17, 10_000)
-        assert len(windows) >= 3
+    with events.collecting():
+        assert len(partitions_of(open_table(table))) >= 3
     command = ["predict", MODEL, table, "--target", "lung", "--fill", "--json", "--out"]
     here = pgmio_cli(*command, tmp_path / "here.csv")
     there = pgmio_cli(*command, tmp_path / "there.csv", "--scheduler", address)

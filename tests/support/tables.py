@@ -1,17 +1,26 @@
-"""Short ways to read and prepare a table in tests."""
+"""Short ways to read a table, and to fit variables to it, in tests."""
 
-from pgmio.api.keywords import as_options
 from pgmio.api.tables import open_table
 from pgmio.core import events
+from pgmio.core.machine import memory_budget
+from pgmio.core.options import Options, split_options
+from pgmio.data.fitting.table import fit_table
 from pgmio.data.options import ColumnOptions, ReadOptions
-from pgmio.data.preparing.prepare import prepare
+from pgmio.parallel import Executor
 
 
-def prepared(table, target=None, known=(), **options):
-    """The prepared table, and its warnings."""
-    read, columns = as_options(options, ReadOptions, ColumnOptions)
+def prepared(table, target=None, known=(), memory=None, **options):
+    """The fitted table, and its warnings."""
+    read, columns = split_options(options, ReadOptions, ColumnOptions)
     with events.collecting() as notices:
-        return prepare(open_table(table, read), columns, target=target, known=known), notices
+        source = open_table(table, read)
+        return fit_table(
+            source, columns, Executor(2), memory_budget(memory), target=target, known=known
+        ), notices
+
+
+def partitions_of(source):
+    return list(source.scan(Executor(1), "Reading", lambda table: table))
 
 
 def variables_of(table, **options):
@@ -21,8 +30,8 @@ def variables_of(table, **options):
 def rows_of(table, **options):
     """The names, the rows as lists, and the codes of the warnings."""
     with events.collecting() as notices:
-        source = open_table(table, ReadOptions(**options))
-        rows = [list(row.values()) for chunk in source for row in chunk.to_pylist()]
+        source = open_table(table, Options(ReadOptions, options))
+        rows = [list(row.values()) for table in partitions_of(source) for row in table.to_pylist()]
     return source.names, rows, [notice.code for notice in notices]
 
 

@@ -1,15 +1,14 @@
 """The study's conclusion in words, for the page and for the terminal."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 from pgmio.core.options import flag
 from pgmio.core.text import amount
-from pgmio.engines.learning.options import LearnOptions
+from pgmio.engines.learning.registry import LearnOptions
 from pgmio.model import LANGUAGES
 
-_LEARNERS = {field.name for field in fields(LearnOptions)}
+_LEARNERS = set(LearnOptions.__annotations__)
 
 
 def flags(options: Mapping[str, Any]) -> str:

@@ -1,0 +1,156 @@
+"""The learner protocol: a function from a dataset and a `Task` to a `Fit`."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar
+
+import numpy as np
+
+from pgmio.core import events
+from pgmio.core.errors import OptionError
+from pgmio.core.machine import check_interrupt
+from pgmio.core.options import Option, Options, number, whole_number
+from pgmio.core.text import amount
+from pgmio.data.dataset import Dataset
+from pgmio.engines.inference.resources import Resources
+from pgmio.model import BayesNet, Model
+from pgmio.parallel import Executor
+
+R = TypeVar("R")
+
+# The sections of `pgmio learn --help`.
+size_option = partial(Option, section="Size and score")
+structure_option = partial(Option, section="Structure")
+knowledge_option = partial(Option, section="What you already know")
+parameter_option = partial(Option, section="Parameters")
+
+
+class TaskOptions(TypedDict, total=False):
+    max_size: Annotated[
+        int | None,
+        size_option("The largest effective size; 0 for any.", "N", whole_number(0), 10_000_000),
+    ]
+    time_limit: Annotated[
+        float | None, size_option("Stop then, with the best so far.", "SECONDS", number(0))
+    ]
+    seed: Annotated[int, Option("The seed of every random choice.", "N", whole_number(0), 0)]
+
+
+class Clock:
+    """A time limit. A learner asks between steps, and returns its best so far once it is up."""
+
+    def __init__(self, seconds: float | None = None, within: "Clock | None" = None) -> None:
+        self._end = math.inf if seconds is None else time.monotonic() + seconds
+        self._within = within
+        self._reached: threading.Event = threading.Event() if within is None else within._reached
+
+    def is_up(self) -> bool:
+        check_interrupt()
+        if time.monotonic() >= self._end:
+            self._reached.set()
+            return True
+        return self._within is not None and self._within.is_up()
+
+    def share(self, fraction: float) -> "Clock":
+        """A clock for this fraction of the time that is left."""
+        return Clock(max(self._end - time.monotonic(), 0) * fraction, self)
+
+    @property
+    def seconds_left(self) -> float:
+        left = self._end - time.monotonic()
+        return left if self._within is None else min(left, self._within.seconds_left)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Clock, (self.seconds_left,)  # another machine tells another time
+
+    def note_reached(self) -> None:
+        """Record that the limit has cut work short in another process."""
+        self._reached.set()
+
+    @property
+    def was_reached(self) -> bool:
+        """Whether the limit has cut any work short."""
+        return self._reached.is_set()
+
+
+@dataclass(frozen=True)
+class Task:
+    """Everything that a learner needs besides the rows.
+
+    structure: a given graph, as each variable's parents.
+    previous: the model to update. valid: held-out rows that the user gave.
+    effort: the share of a full search that this task is worth.
+    """
+
+    options: Options
+    resources: Resources
+    executor: Executor
+    clock: Clock = field(default_factory=Clock)
+    structure: Mapping[str, tuple[str, ...]] | None = None
+    previous: BayesNet | None = None
+    valid: Dataset | None = None
+    effort: float = 1.0
+
+    @property
+    def budget(self) -> float:
+        """The largest effective size that the model may have."""
+        return self.options.max_size or math.inf
+
+    def with_options(self, **changes: Any) -> "Task":
+        return replace(self, options=self.options.replace(**changes))
+
+    def generator(self, *purpose: int) -> np.random.Generator:
+        """Random numbers that depend on the seed and on what they are for, and on nothing else."""
+        return np.random.default_rng([self.options.seed, *purpose])
+
+    def on_threads(self, threads: int) -> "Task":
+        """The same task, with its parallel work kept to this many threads of one process."""
+        resources = self.resources._replace(threads=threads)
+        return replace(self, resources=resources, executor=Executor(threads))
+
+    def map(
+        self, work: Callable[..., R], items: Iterable[Any], *shared: Any, doing: str = ""
+    ) -> list[R]:
+        """`executor.map` of `work(item, task, *shared)`, where the jobs divide the threads.
+
+        doing: what to report as progress, if anything.
+        """
+        jobs, results = list(items), []
+        if len(jobs) < 2:
+            return [work(job, self, *shared) for job in jobs]
+        task = self.on_threads(max(self.resources.threads // len(jobs), 1))
+        arguments = map(self.executor.share, (task, *shared))
+        for result, timed_out in self.executor.map(_run_job, jobs, work, *arguments):
+            results.append(result)
+            if timed_out:
+                self.clock.note_reached()
+            if doing:
+                events.progress(doing, len(results) / len(jobs))
+        return results
+
+    def require_size(self, least: float, what: str = "the smallest possible model") -> None:
+        if least > self.budget:
+            raise OptionError(
+                f"{amount(self.options.max_size)} is too small: {what} has the effective size "
+                f"{amount(least)}; allow at least that, or 0 for no limit",
+                "--max-size",
+                "over-budget",
+            )
+
+
+class Fit(NamedTuple):
+    """A model, and what its learner found. The report is plain JSON."""
+
+    model: Model
+    report: dict[str, Any]
+
+
+Learner = Callable[[Dataset, Task], Fit]
+
+
+def _run_job(item: Any, work: Callable[..., R], task: Task, *shared: Any) -> tuple[R, bool]:
+    return work(item, task, *shared), task.clock.was_reached

@@ -1,1 +1,0 @@
-"""Learning Bayesian networks: a search for the graph, then its tables."""

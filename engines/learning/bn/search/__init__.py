@@ -1,1 +1,0 @@
-"""Searches for a network's graph, on compiled counting."""

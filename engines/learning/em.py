@@ -1,0 +1,83 @@
+"""The expectation-maximization (EM) loop of networks, latent-class models and decision graphs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Generic, TypedDict, TypeVar
+
+from pgmio.core import events
+from pgmio.core.options import number, whole_number
+from pgmio.engines.learning.base import Task, parameter_option
+
+P = TypeVar("P")  # parameters
+S = TypeVar("S")  # expected sufficient statistics
+
+TOL, MAX_ITER = 1e-5, 200
+
+
+class EMOptions(TypedDict, total=False):
+    tol: Annotated[
+        float | None,
+        parameter_option(
+            f"EM has converged once it gains less for each case. Default: {TOL}.", "GAIN", number(0)
+        ),
+    ]
+    max_iter: Annotated[
+        int | None,
+        parameter_option(
+            f"The most iterations in a run of EM. Default: {MAX_ITER}.", "N", whole_number(1)
+        ),
+    ]
+
+
+@dataclass(frozen=True)
+class EMResult(Generic[P, S]):
+    """objectives: at each E-step, the log-likelihood plus the log of the prior."""
+
+    parameters: P
+    expected: S
+    objectives: list[float]
+    converged: bool
+
+    @property
+    def objective(self) -> float:
+        return self.objectives[-1]
+
+
+def tolerance(task: Task, default: float = TOL) -> float:
+    return default if task.options.tol is None else float(task.options.tol)
+
+
+def iteration_limit(task: Task) -> int:
+    return int(task.options.max_iter or MAX_ITER)
+
+
+def run_em(
+    parameters: P,
+    e_step: Callable[[P], tuple[float, S]],
+    m_step: Callable[[P, S], P],
+    least_gain: float,
+    e_steps: float,
+    task: Task,
+) -> EMResult[P, S]:
+    """Alternate the steps until the objective gains less than `least_gain`, or a limit is reached.
+
+    `e_step` returns the objective and the statistics. The run ends on an E-step.
+    """
+    objectives: list[float] = []
+    while True:
+        objective, expected = e_step(parameters)
+        converged = bool(objectives and objective - objectives[-1] < least_gain)
+        objectives.append(objective)
+        if converged or len(objectives) >= e_steps or (len(objectives) > 1 and task.clock.is_up()):
+            return EMResult(parameters, expected, objectives, converged)
+        parameters = m_step(parameters, expected)
+
+
+def warn_unless_converged(converged: bool, task: Task) -> None:
+    """For the run that made the final model. A time limit has a warning of its own."""
+    if not converged and not task.clock.was_reached:
+        message = (
+            f"EM stopped at its limit of {iteration_limit(task):,} before it had converged; "
+            "allow more iterations, or raise --tol"
+        )
+        events.warn("not-converged", "--max-iter", message)

@@ -1,0 +1,190 @@
+"""Learns a Bayesian network: a graph by one of the searches, then its tables."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+
+from pgmio.core.errors import OptionError
+from pgmio.core.options import one_of
+from pgmio.data.dataset import Dataset
+from pgmio.engines.inference.elimination_order import junction_tree
+from pgmio.engines.inference.factor_graph import families_of
+from pgmio.engines.learning.base import Fit, Task, parameter_option, structure_option
+from pgmio.engines.learning.classifiers import discriminative
+from pgmio.engines.learning.classifiers.dfe import DfeOptions
+from pgmio.engines.learning.counting import observed_variables
+from pgmio.engines.learning.em import warn_unless_converged
+from pgmio.engines.learning.parameters.estimation import (
+    FitOptions,
+    as_network,
+    check_table_sizes,
+    fit_network,
+    fit_tables,
+)
+from pgmio.engines.learning.scores import (
+    PenaltyOptions,
+    effective_cases,
+    penalty_of,
+    scorer_for,
+    weight_scale,
+)
+from pgmio.engines.learning.structural_em import structural_em
+from pgmio.engines.learning.structure.chow_liu import best_tree
+from pgmio.engines.learning.structure.constraints import (
+    CLASSIFIER_SEARCHES,
+    ConstraintOptions,
+    constraints_for,
+    required_parents,
+)
+from pgmio.engines.learning.structure.hill_climbing import iterated_search
+from pgmio.engines.learning.structure.kes import KesOptions, kes
+from pgmio.engines.learning.structure.objective import Objective, Parents, SearchResult
+from pgmio.model import BayesNet
+
+SEARCHES = ("auto", "kes", "tree", *CLASSIFIER_SEARCHES)
+ESTIMATES = ("fe", "dfe", "elr")
+SMOOTHING, CLASSIFIER_SMOOTHING = 0.5, 1.0
+_BDEU_CASES = 1.0
+# The pair that does best in the reproduction; see docs/classifiers.md.
+_CLASSIFIER = {"search": "hgc", "estimate": "dfe"}
+# When cells are priced, an arc inside a clique would be free, so parameters keep part of theirs.
+_PARAMETER_SHARE = 0.5
+
+
+class SearchOptions(PenaltyOptions, KesOptions, ConstraintOptions, total=False):
+    search: Annotated[
+        str | None,
+        structure_option(
+            "auto, kes or tree; with --target also naive, tan or hgc, which is then the default.",
+            "NAME",
+            one_of(SEARCHES),
+        ),
+    ]
+
+
+class NetworkOptions(SearchOptions, FitOptions, DfeOptions, total=False):
+    estimate: Annotated[
+        str | None,
+        parameter_option(
+            "Counting, or fitting for --target. Default: dfe with naive, tan or hgc, else fe.",
+            "|".join(ESTIMATES),
+            one_of(ESTIMATES),
+        ),
+    ]
+
+
+def learn_network(data: Dataset, task: Task) -> Fit:
+    task = with_defaults(task)
+    options = task.options
+    if options.restarts and task.structure and data.partitions.sum(observed_variables)[0].all():
+        raise OptionError("does not apply to a --structure without hidden variables", "--restarts")
+    found = find_graph(data, task)
+    if options.estimate == "fe":
+        tables = fit_tables(data, found.parents, found.order, options.smoothing, task)
+        warn_unless_converged(tables.converged, task)
+        report = {"em_iterations": len(tables.objectives)} if tables.objectives else {}
+    else:
+        tables, report = discriminative.fit(data, found, task)
+    model = as_network(data.variables, found.parents, tables, found.order)
+    if options.estimate != "fe":
+        model = model.replace(target=options.target, discriminative=True)
+    used = {"search": options.search, "estimate": options.estimate, "smoothing": options.smoothing}
+    return Fit(model, used | report)
+
+
+def with_defaults(task: Task) -> Task:
+    """A graph that is built around the class is fitted to it, and any other is counted."""
+    options = task.options
+    defaults: dict[str, Any] = {"search": "auto", "estimate": "fe", "smoothing": SMOOTHING}
+    if task.structure is not None:
+        defaults["search"] = None
+    elif options.target is not None and not (options.require or options.forbid or options.tiers):
+        defaults["search"] = _CLASSIFIER["search"]
+    if options.target is not None:
+        defaults["smoothing"] = CLASSIFIER_SMOOTHING
+    if (options.search or defaults["search"]) in CLASSIFIER_SEARCHES:
+        defaults["estimate"] = _CLASSIFIER["estimate"]
+    if options.passes:
+        defaults["estimate"] = "dfe"
+    return task.with_options(**{k: v for k, v in defaults.items() if getattr(options, k) is None})
+
+
+def find_graph(data: Dataset, task: Task) -> SearchResult:
+    """The graph, with an elimination order that keeps it within the budget."""
+    data = data.sample_of(None)  # a search counts too often to visit every partition
+    if task.structure is not None:
+        index = {variable.name: v for v, variable in enumerate(data.variables)}
+        given = [[index[parent] for parent in task.structure.get(name, ())] for name in index]
+        return _fixed_graph(data, given, task, "the given structure")
+    if task.options.search not in ("auto", "kes"):
+        return _search_graph(data, task)
+    # These searches draw at random, so they see the variables in an order that no table changes.
+    names = data.names
+    columns = np.array(sorted(range(len(names)), key=names.__getitem__))
+    found = _search_graph(data.select(sorted(names)), task)
+    parents = [sorted(columns[list(found.parents[v])].tolist()) for v in np.argsort(columns)]
+    return SearchResult(parents, None if found.order is None else columns[found.order], found.score)
+
+
+def _search_graph(data: Dataset, task: Task) -> SearchResult:
+    constraints = constraints_for(data.variables, task)
+    least = _fixed_graph(data, required_parents(constraints), task, "the smallest possible model")
+    if task.options.search == "naive":
+        return least
+    last = [least.parents]
+
+    def search(rows: Dataset, scale: float, task: Task) -> SearchResult:
+        options = task.options
+        penalty = penalty_of(options.score, effective_cases(data))
+        price = penalty if options.penalty == "effective-size" else 0.0
+        scorer = scorer_for(rows, scale * weight_scale(data))._replace(
+            penalty=penalty * (_PARAMETER_SHARE if price else 1),
+            prior=_BDEU_CASES if options.score == "bdeu" else 0.0,
+        )
+        objective, runs = (
+            Objective(scorer, constraints, price, task.budget),
+            range(options.restarts or 1),
+        )
+        shared, doing = (objective, last[0], least.parents), "Searching for a structure"
+        found = max(task.map(_run_search, runs, *shared, doing=doing), key=lambda run: run.score)
+        last[0] = found.parents
+        return found
+
+    def model_of(found: SearchResult, task: Task) -> BayesNet:
+        return fit_network(data, found.parents, found.order, SMOOTHING, task)
+
+    found = structural_em(data, replace(task, clock=task.clock.share(0.9)), search, model_of)
+    return _improve_order(data, found, task)
+
+
+def _fixed_graph(data: Dataset, parents: Parents, task: Task, what: str) -> SearchResult:
+    check_table_sizes(data.variables, parents)
+    if task.budget == np.inf:
+        return SearchResult(parents, None, 0.0)
+    tree = junction_tree(families_of(data.cardinalities, parents))
+    task.require_size(tree.cells, what)
+    return SearchResult(parents, tree.order, 0.0)
+
+
+def _improve_order(data: Dataset, found: SearchResult, task: Task) -> SearchResult:
+    """With the better of the search's order and the one that inference would find by itself."""
+    if found.order is None or task.effort < 1 or task.clock.is_up():
+        return found
+    families = families_of(data.cardinalities, found.parents)
+    trees = junction_tree(families), junction_tree(families, found.order)
+    return found._replace(order=min(trees, key=lambda tree: tree.cells).order)
+
+
+def _run_search(
+    restart: int, task: Task, objective: Objective, start: Parents, least: Parents
+) -> SearchResult:
+    options = task.options
+    seed = int(task.generator(restart).integers(2**62))
+    if options.search in ("tree", "tan"):
+        return best_tree(objective, least)
+    if options.search == "kes":
+        greediness = 1.0 if options.greediness is None else options.greediness
+        return kes(objective, least, greediness, seed, task.clock)
+    effort = 0.0 if options.search == "hgc" and not restart else task.effort
+    return iterated_search(objective, start, least, seed, effort, task.clock)

@@ -1,0 +1,1 @@
+"""Parameter estimation for a Bayesian network whose graph is known."""

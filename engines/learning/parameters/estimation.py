@@ -1,0 +1,153 @@
+"""A network's tables for a given graph: by counting, and by EM where cells are empty."""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from pgmio.core import events
+from pgmio.core.arrays import Floats, Ints, offsets
+from pgmio.core.options import number, whole_number
+from pgmio.data.dataset import Dataset, Partitions
+from pgmio.engines.inference.factor_graph import FactorGraph, families_of, flat_parameters
+from pgmio.engines.inference.solver import Solver
+from pgmio.engines.learning.base import Task, parameter_option, structure_option
+from pgmio.engines.learning.counting import counts_of_families, observed_variables
+from pgmio.engines.learning.em import EMOptions, iteration_limit, run_em, tolerance
+from pgmio.engines.learning.structure.objective import Parents
+from pgmio.model import BayesNet, Variable
+from pgmio.model.table import table_shape
+
+_HIDDEN_STARTS = 5
+
+
+class ParameterOptions(EMOptions, total=False):
+    smoothing: Annotated[
+        float | None, parameter_option("Cases added to each cell of each table.", "A", number(0))
+    ]
+
+
+class FitOptions(ParameterOptions, total=False):
+    restarts: Annotated[
+        int | None, structure_option("Keep the best of this many starts.", "N", whole_number(0))
+    ]
+
+
+class Tables(NamedTuple):
+    """Each has an axis for each parent, then one for the variable. `counts` are the rows' alone.
+
+    objectives: after each iteration of EM, the log-likelihood plus the log of the prior.
+    """
+
+    p: list[Floats]
+    counts: list[Floats]
+    objectives: Sequence[float] = ()
+    converged: bool = True
+
+
+def normalize_rows(weights: Floats, otherwise: Floats | None = None) -> Floats:
+    """Each row divided by its sum. A row of zeros is that of `otherwise`, or else uniform."""
+    sums = weights.sum(axis=-1, keepdims=True)
+    fallback = 1 / weights.shape[-1] if otherwise is None else otherwise
+    return np.where(sums > 0, weights / np.where(sums > 0, sums, 1), fallback)
+
+
+def check_table_sizes(variables: Sequence[Variable], parents: Parents) -> None:
+    for variable, parent_set in zip(variables, parents, strict=True):
+        table_shape(variable, [variables[u] for u in parent_set])
+
+
+def counts_for(data: Dataset, parents: Parents) -> list[Floats]:
+    """For each table, the counts of the rows that observe its whole family."""
+    check_table_sizes(data.variables, parents)
+    families = [[*parent_set, v] for v, parent_set in enumerate(parents)]
+    return list(data.partitions.sum(counts_of_families, families))
+
+
+def log_likelihood_of(counts: Floats, p: Floats | None = None) -> float:
+    """Of counts under `p`, or else under their own frequencies."""
+    seen = counts > 0
+    return float((counts[seen] * np.log((normalize_rows(counts) if p is None else p)[seen])).sum())
+
+
+def fit_tables(
+    data: Dataset, parents: Parents, order: Ints | None, smoothing: float, task: Task
+) -> Tables:
+    """Smoothed tables. A variable that no row observes starts from several random tables."""
+    counts = counts_for(data, parents)
+    if data.partitions.complete:
+        return Tables([normalize_rows(table + smoothing) for table in counts], counts)
+    priors = [np.full(table.shape, smoothing) for table in counts]
+    hidden = data.partitions.sum(observed_variables)[0] == 0
+    rows = data.partitions.map(Dataset.distinct_rows)
+    families = families_of(data.cardinalities, parents)
+
+    def from_start(attempt: int, task: Task) -> Tables:
+        rng, start = task.generator(attempt), []
+        for v, table in enumerate(counts):
+            noise = rng.gamma(2.0, size=table.shape) if hidden[[*parents[v], v]].any() else 1.0
+            start.append(normalize_rows(table + noise))
+        solver = Solver(FactorGraph(families, flat_parameters(start), order), task.resources)
+        return fit_by_em(rows, solver, start, priors, task)
+
+    # The starts stay in this process, because each sends its E-steps to the partitions.
+    starts = (task.options.restarts or _HIDDEN_STARTS) if hidden.any() else 1
+    fits = task.on_threads(task.resources.threads).map(from_start, range(starts))
+    return max(fits, key=lambda tables: tables.objectives[-1])
+
+
+def _expected_counts(rows: Dataset, solver: Solver, parameters: Floats) -> tuple[float, Floats]:
+    log_p, counts = solver.expected_counts(rows.codes, rows.weights, parameters)
+    return float((np.where(log_p > -np.inf, log_p, 0) * rows.weights).sum()), counts
+
+
+def fit_by_em(
+    rows: Partitions, solver: Solver, start: list[Floats], priors: Sequence[Floats], task: Task
+) -> Tables:
+    """EM from `start`. A row that its zeros make impossible is left out."""
+    shared = rows.executor.share(solver)
+    prior = np.concatenate([[0], *(table.ravel() for table in priors)])
+    sizes = np.concatenate([[1], *(np.full(p.size // p.shape[-1], p.shape[-1]) for p in start)])
+
+    def e_step(parameters: Floats) -> tuple[float, Floats]:
+        log_likelihood, counts = rows.sum(_expected_counts, shared, parameters)
+        return log_likelihood + log_likelihood_of(prior, parameters), counts
+
+    def m_step(parameters: Floats, counts: Floats) -> Floats:
+        events.progress("Fitting parameters by EM")
+        sums = np.add.reduceat(counts + prior, np.cumsum(sizes) - sizes).repeat(sizes)
+        return np.asarray(np.divide(counts + prior, sums, out=parameters.copy(), where=sums > 0))
+
+    least_gain, steps = tolerance(task) * rows.total, iteration_limit(task) * task.effort
+    run = run_em(flat_parameters(start), e_step, m_step, least_gain, steps, task)
+    p = split_tables(m_step(run.parameters, run.expected), start)
+    return Tables(p, split_tables(run.expected, start), run.objectives, run.converged)
+
+
+def split_tables(flat: Floats, like: Sequence[Floats]) -> list[Floats]:
+    """The tables of a flat array whose first place is not a table's."""
+    parts = np.split(flat, offsets([table.size for table in like], first=1)[:-1])[1:]
+    return [part.reshape(table.shape) for part, table in zip(parts, like, strict=True)]
+
+
+def as_network(
+    variables: Sequence[Variable], parents: Parents, tables: Tables, order: Ints | None
+) -> BayesNet:
+    names = [variable.name for variable in variables]
+    return BayesNet(
+        variables,
+        dict(zip(names, tables.p, strict=True)),
+        parents={
+            name: [names[u] for u in indices] for name, indices in zip(names, parents, strict=True)
+        },
+        counts={name: table.sum(axis=-1) for name, table in zip(names, tables.counts, strict=True)},
+        elimination_order=None if order is None else [names[v] for v in order],
+    )
+
+
+def fit_network(
+    data: Dataset, parents: Parents, order: Ints | None, smoothing: float, task: Task
+) -> BayesNet:
+    return as_network(
+        data.variables, parents, fit_tables(data, parents, order, smoothing, task), order
+    )

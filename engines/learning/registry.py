@@ -1,0 +1,148 @@
+"""The learners, their options, and which options go together."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+from pgmio.core import events
+from pgmio.core.errors import OptionError
+from pgmio.core.options import Option, Options, flag, one_of
+from pgmio.data.dataset import Dataset
+from pgmio.data.names import column_name
+from pgmio.engines.learning.auto import learn_best
+from pgmio.engines.learning.base import Fit, Learner, Task, TaskOptions
+from pgmio.engines.learning.classifiers.dfe import DfeOptions
+from pgmio.engines.learning.decision_graph.learner import DecisionGraphOptions, learn_decision_graph
+from pgmio.engines.learning.em import EMOptions
+from pgmio.engines.learning.evaluation import finite_or_none, log_likelihood
+from pgmio.engines.learning.latent_class.learner import LatentClassOptions, learn_latent_class
+from pgmio.engines.learning.model_selection import CrossValidationOptions
+from pgmio.engines.learning.network import NetworkOptions, SearchOptions, learn_network
+from pgmio.engines.learning.parameters.update import UpdateOptions, update
+from pgmio.engines.learning.scores import PenaltyOptions, weight_scale
+from pgmio.engines.learning.structure.bootstrap import BootstrapOptions
+from pgmio.engines.learning.structure.kes import KesOptions
+
+
+class Kind(NamedTuple):
+    """takes: the options and inputs that apply to it, besides those that apply to every kind."""
+
+    learner: Learner
+    takes: list[str]
+
+
+def _names(*groups: Any) -> list[str]:
+    return [name for group in groups for name in group.__annotations__]
+
+
+KINDS = {
+    "bn": Kind(
+        learn_network,
+        [*_names(NetworkOptions, BootstrapOptions, UpdateOptions), "structure", "update"],
+    ),
+    "nb": Kind(learn_latent_class, [*_names(LatentClassOptions, UpdateOptions), "update", "valid"]),
+    "pdg": Kind(learn_decision_graph, [*_names(DecisionGraphOptions), "structure"]),
+    "auto": Kind(learn_best, [*_names(EMOptions), "valid"]),
+}
+
+
+def _column(heading: object, _: str) -> str:
+    return column_name(heading)
+
+
+class CommonOptions(TaskOptions, total=False):
+    kind: Annotated[
+        str | None,
+        Option(
+            "Network (the default), latent-class model, decision graph, or the best of them.",
+            "|".join(KINDS),
+            one_of(tuple(KINDS)),
+        ),
+    ]
+    target: Annotated[str | int | None, Option("The class, to learn a classifier.", "COL", _column)]
+
+
+class LearnOptions(
+    CommonOptions,
+    CrossValidationOptions,
+    NetworkOptions,
+    BootstrapOptions,
+    LatentClassOptions,
+    DecisionGraphOptions,
+    UpdateOptions,
+    total=False,
+):
+    """Every learner's options. docs/learning.md describes them."""
+
+
+def check_options(options: Options, kind: str, inputs: Mapping[str, object]) -> None:
+    """Refuse whatever would be ignored. `inputs` has `structure`, `update` and `valid`."""
+    given = [*options.given(), *(name for name, value in inputs.items() if value is not None)]
+
+    def rule_out(names: Iterable[str], reason: str) -> None:
+        for name in (name for name in names if name in given):
+            raise OptionError(f"does not apply {reason}", flag(name))
+
+    for name in given:
+        kinds = [f"--kind {other}" for other in KINDS if name in KINDS[other].takes]
+        if kinds and name not in KINDS[kind].takes:
+            rule_out([name], f"to --kind {kind}; it is for {' or '.join(kinds)}")
+    if "valid" in given:
+        rule_out(["folds"], "with --valid, whose rows are not binned as each fold's are")
+        rule_out(["score"], "with --valid, whose rows choose the size")
+    if "update" in given:
+        usable = [*_names(CommonOptions, UpdateOptions), "update"]
+        others = (name for name in given if name not in usable)
+        rule_out(others, "with --update, which keeps the model's structure")
+    else:
+        rule_out(["prior_weight"], "without --update")
+    if "structure" in given and kind == "bn":
+        rule_out(_names(SearchOptions, BootstrapOptions), "with --structure, which gives the graph")
+    if "structure" in given and kind == "pdg":
+        rule_out(["restarts"], "with --structure, which gives the forest")
+    if options.search == "naive":
+        rule_out(_names(BootstrapOptions), "to --search naive, whose arcs are fixed")
+    if options.search != "kes":
+        rule_out(_names(KesOptions), "without --search kes")
+    if options.search in ("tree", "naive", "tan"):
+        reason = f"to --search {options.search}, which has one answer"
+        rule_out([*_names(PenaltyOptions), "restarts"], reason)
+    if options.estimate not in (None, "dfe") or options.target is None:
+        rule_out(_names(DfeOptions), "without --target and --estimate dfe")
+    if options.score == "bdeu" and kind != "bn":
+        rule_out(["score"], f"as bdeu to --kind {kind}; choose bic, aic or a lambda")
+    if options.score == "bdeu" and options.penalty == "effective-size":
+        rule_out(["penalty"], "to --score bdeu, which has no penalty")
+    for name, free in (("search", (None, "auto", "kes", "tree")), ("estimate", (None, "fe"))):
+        if options.target is None and (value := getattr(options, name)) not in free:
+            raise OptionError(f"{value} makes a classifier, and needs --target", flag(name))
+
+
+def learner_for(kind: str, task: Task) -> Learner:
+    if task.previous is not None:
+        return update
+    learner = KINDS[kind].learner
+    return learner if kind == "bn" else partial(_in_name_order, learner)
+
+
+def _in_name_order(learner: Learner, data: Dataset, task: Task) -> Fit:
+    """So that the order of a table's columns changes no random choice, and so not the model."""
+    names = set(data.names)
+    valid = None if task.valid is None else task.valid.select(sorted(names))
+    model, report = learner(data.select(sorted(names)), replace(task, valid=valid))
+    added = [variable for name, variable in model.variables.items() if name not in names]
+    return Fit(model.replace(variables=[*added, *data.variables]), report)
+
+
+def fit_report(fit: Fit, data: Dataset, task: Task) -> dict[str, Any]:
+    """`bic_score` is the log-likelihood less half the log of the cases for each free parameter."""
+    total = log_likelihood(fit.model, data, task.resources)
+    cases, scale = data.partitions.total, weight_scale(data)
+    bic = total * scale - math.log(cases * scale) / 2 * fit.model.parameters
+    figures = {"mean_log_likelihood": total / cases, "bic_score": bic}
+    if task.clock.was_reached:
+        message = "the time ran out, so this is the best model so far"
+        events.warn("time-limit", "--time-limit", message)
+    return finite_or_none(figures) | fit.report

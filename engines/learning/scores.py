@@ -1,0 +1,133 @@
+"""Structure scores (BIC, AIC, BDeu), and the rows as the kernel that computes them needs them."""
+
+import math
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmio.core.arrays import Floats, Ints, Words, offsets
+from pgmio.core.options import one_of, refuse
+from pgmio.core.text import listing
+from pgmio.data.dataset import Dataset
+from pgmio.engines.kernels import counting
+from pgmio.engines.learning.base import size_option
+from pgmio.engines.learning.counting import SparseRows, sparse_rows, state_totals
+
+SCORES = ("bic", "aic", "bdeu")
+PENALTIES = ("parameters", "effective-size")
+
+_BLOCK = 32  # the one-hot columns that the kernel adds at once
+_MOST_ONE_HOT_BYTES = 400_000_000
+_MOST_TABLED = 1 << 20
+
+
+def _score(value: Any, where: str) -> str | float:
+    if isinstance(value, str) and value.lower() in SCORES:
+        return value.lower()
+    weight = math.nan
+    with suppress(TypeError, ValueError):
+        weight = float(value)
+    if not 0 < weight < 1:
+        refuse(f"one of {listing(SCORES)}, or a lambda between 0 and 1", value, where)
+    return weight
+
+
+class ScoreOptions(TypedDict, total=False):
+    score: Annotated[
+        str | float | None,
+        size_option("A lambda nearer 1 allows more. Default: bic.", "bic|aic|bdeu|LAMBDA", _score),
+    ]
+
+
+class PenaltyOptions(ScoreOptions, total=False):
+    penalty: Annotated[
+        str | None,
+        size_option("What the score charges for.", "|".join(PENALTIES), one_of(PENALTIES)),
+    ]
+
+
+def penalty_of(score: str | float | None, cases: float) -> float:
+    """What one unit of size costs, in log-likelihood: (1 - lambda) / lambda."""
+    if isinstance(score, float):
+        return (1 - score) / score
+    return {"aic": 1.0, "bdeu": 0.0}.get(score or "bic", math.log(max(cases, 1)) / 2)
+
+
+def weight_scale(data: Dataset) -> float:
+    """What a unit of weight is worth as evidence: 1 for counts, and less for sampling weights."""
+    return 1 / (data.design_effect or 1)
+
+
+def effective_cases(data: Dataset) -> float:
+    """The effective sample size."""
+    return data.total * weight_scale(data)
+
+
+class Scorer(NamedTuple):
+    """A family scores `scale` times its log-likelihood, less `penalty` for each free parameter;
+    or, if `prior` is not 0, its BDeu with that equivalent sample size.
+
+    bitsets: states x words, with each variable's commonest state last.
+    column_at: where each variable's columns begin. It has one for each of its other states.
+    totals: the weight of all rows, then of each variable's commonest state, then of each column.
+    one_hot: rows x columns, where each row counts once. If it is empty, `start` and `columns` list
+        the rows' columns, and the rows have `weights`.
+    n_log_n: for whole n, if the weights are whole.
+    """
+
+    cards: Ints
+    bitsets: Words
+    column_at: Ints
+    totals: Floats
+    one_hot: NDArray[np.uint8]
+    start: Ints
+    columns: Ints
+    weights: Floats
+    is_whole: bool
+    n_log_n: Floats
+    scale: float
+    penalty: float = 0.0
+    prior: float = 0.0
+
+    @property
+    def tolerance(self) -> float:
+        """The least gain that is worth having, and that rounding in the scores cannot explain."""
+        cases = self.totals[0] * self.scale
+        return max(1e-6, 1e-13 * cases * math.log(max(cases, 1)))
+
+
+def scorer_for(data: Dataset, scale: float = 1.0) -> Scorer:
+    """For complete rows, each of which stands for `scale` times its weight. It has no penalty."""
+    cards, codes, weights = data.cardinalities, data.codes, data.weights
+    state_at, column_at = offsets(cards), offsets(cards - 1)
+    variable_of = np.arange(len(cards)).repeat(cards)
+    totals = np.concatenate([weights[:-1] for weights in state_totals(data)])
+    by_rank = np.lexsort((totals, variable_of))
+    rank_of = np.argsort(by_rank) - state_at[variable_of]
+    column_of = np.where(rank_of < cards[variable_of] - 1, column_at[variable_of] + rank_of, -1)
+    commonest, others = (
+        totals[by_rank][state_at[1:] - 1],
+        np.delete(totals[by_rank], state_at[1:] - 1),
+    )
+
+    is_whole = bool((weights == weights.round()).all()) and data.total < 2**53
+    width = -(-int(column_at[-1]) // _BLOCK) * _BLOCK
+    listed = others.sum() / data.total * len(data) + 4 * len(data)
+    one_hot, rows = np.empty((0, 0), np.uint8), SparseRows(state_at[:0], np.empty(0, np.int32))
+    if is_whole and 0 < data.total * width <= min(_MOST_ONE_HOT_BYTES, 16 * listed):
+        if (weights != 1).any():
+            codes = codes.repeat(weights.astype(np.int64), axis=1)
+        one_hot = np.zeros((codes.shape[1], width), np.uint8)
+        counting.set_one_hot(codes, state_at, column_of, one_hot)
+    else:
+        rows = sparse_rows(codes, np.split(column_of, state_at[1:-1]))
+    bitsets = np.zeros((state_at[-1], -(-codes.shape[1] // 64)), np.uint64)
+    counting.set_bitsets(codes, state_at, rank_of, bitsets)
+    n = np.arange(min(int(data.total) + 1, _MOST_TABLED) * is_whole, dtype=np.float64)
+    every_total = np.concatenate([[data.total], commonest, others])
+    n_log_n = n * np.log(np.maximum(n, 1))
+    return Scorer(
+        cards, bitsets, column_at, every_total, one_hot, *rows, weights, is_whole, n_log_n, scale
+    )

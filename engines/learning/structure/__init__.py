@@ -1,0 +1,1 @@
+"""Structure learning for Bayesian networks."""

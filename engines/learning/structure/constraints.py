@@ -1,0 +1,161 @@
+"""Prior knowledge about arcs, checked and turned into constraints on a search."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmio.core import limits
+from pgmio.core.errors import OptionError
+from pgmio.core.options import Options, every_text, refuse, whole_number
+from pgmio.core.text import listing, plural, quote, unknown
+from pgmio.engines.learning.base import Task, knowledge_option
+from pgmio.model import Variable
+from pgmio.model.checks import Faults, is_list
+from pgmio.model.states import state_name
+from pgmio.model.table import table_shape
+
+FORBIDDEN, ALLOWED, REQUIRED = range(3)
+MOST_PARENTS = 40
+CLASSIFIER_SEARCHES = ("naive", "tan", "hgc")
+
+Arc = tuple[str, str]
+
+_MOST_PARENTS_BY_SEARCH = {"tree": 1, "naive": 1, "tan": 2}
+_HGC_PARENTS = 2  # the class, and one attribute
+
+
+def _arcs(value: Any, where: str) -> tuple[Arc, ...] | None:
+    items = list(value) if is_list(value) or isinstance(value, set) else [value]
+    pairs = [items] if items and all(isinstance(item, str) for item in items) else items
+    if not all(is_list(pair) and len(pair) == 2 for pair in pairs):
+        refuse('pairs such as [("cause", "effect")]', value, where)
+    return tuple(sorted((state_name(a), state_name(b)) for a, b in pairs)) or None
+
+
+def _tiers(value: Any, where: str) -> tuple[tuple[str, ...], ...] | None:
+    """Lists of names, earliest first; or text, with `<` between tiers and commas within them."""
+    if isinstance(value, str):
+        value = [[name.strip() for name in tier.split(",")] for tier in re.split("[<;]", value)]
+    if not is_list(value):
+        refuse('lists of names, earliest first, such as [["age", "sex"], ["income"]]', value, where)
+    tiers = (sorted(t) if isinstance(t, set) else t if is_list(t) else [t] for t in value)
+    return tuple(tuple(map(state_name, tier)) for tier in tiers) or None
+
+
+def _join_tiers(texts: list[str], _: str) -> str:
+    return "<".join(texts)
+
+
+_arc_option = partial(knowledge_option, metavar="PARENT CHILD", check=_arcs, repeated=every_text)
+
+
+class ConstraintOptions(TypedDict, total=False):
+    require: Annotated[Sequence[Arc] | None, _arc_option("This arc must be there.")]
+    forbid: Annotated[Sequence[Arc] | None, _arc_option("This arc must not be there.")]
+    tiers: Annotated[
+        str | Sequence[Sequence[str]] | None,
+        knowledge_option(
+            "No arc runs to an earlier tier. Use < between tiers, or the flag again.",
+            "A,B<C",
+            _tiers,
+            repeated=_join_tiers,
+        ),
+    ]
+    max_parents: Annotated[
+        int | None, knowledge_option("The most parents of a variable.", "N", whole_number(0))
+    ]
+
+
+class Constraints(NamedTuple):
+    """arcs: child x parent; FORBIDDEN, ALLOWED or REQUIRED. most_cells: of one table."""
+
+    arcs: NDArray[np.int8]
+    most_parents: int
+    most_cells: float
+
+
+def constraints_for(variables: Sequence[Variable], task: Task) -> Constraints:
+    """Constraints that contradict each other are an error that names both."""
+    options, names = task.options, [variable.name for variable in variables]
+    index = {name: v for v, name in enumerate(names)}
+
+    def find(name: str, where: str) -> int:
+        if name not in index:
+            raise unknown("variable", name, names, where)
+        return index[name]
+
+    # Each ban is (who says so, children, parents).
+    bans: list[tuple[str, list[int], list[int]]] = []
+    for a, b in options.forbid or ():
+        bans.append(("--forbid", [find(b, "--forbid")], [find(a, "--forbid")]))
+    earlier: list[int] = []
+    for tier in options.tiers or ():
+        members = [find(name, "--tiers") for name in tier]
+        if twice := [names[v] for v in members if v in earlier]:
+            raise OptionError(f"{listing(twice)} cannot be in two tiers", "--tiers")
+        bans.append(("--tiers", earlier.copy(), members))
+        earlier += members
+    required = [
+        ("--require", find(a, "--require"), find(b, "--require")) for a, b in options.require or ()
+    ]
+    search = f"--search {options.search}"
+    if options.search in CLASSIFIER_SEARCHES:
+        target = find(options.target or "", "--target")
+        bans.append((search, [target], list(index.values())))
+        required += [(search, target, v) for v in index.values() if v != target]
+
+    arcs = np.full((len(names), len(names)), ALLOWED, np.int8)
+    constant = [v for v, variable in enumerate(variables) if len(variable.states) == 1]
+    arcs[constant] = arcs[:, constant] = FORBIDDEN  # such an arc could say nothing
+    np.fill_diagonal(arcs, FORBIDDEN)
+    for source, children, parents in bans:
+        arcs[np.ix_(children, parents)] = FORBIDDEN
+        for other, parent, child in required:
+            if child in children and parent in parents:
+                arc = _arc_text((names[parent], names[child]))
+                raise OptionError(f"{other} needs the arc {arc}, which {source} rules out")
+    for _, parent, child in required:
+        arcs[child, parent] = REQUIRED
+    constraints = Constraints(
+        arcs, _most_parents(options), float(min(task.budget, limits.TABLE_CELLS.value))
+    )
+    _check_required(
+        variables, constraints, search if options.max_parents is None else "--max-parents"
+    )
+    return constraints
+
+
+def required_parents(constraints: Constraints) -> list[list[int]]:
+    return [np.flatnonzero(row == REQUIRED).tolist() for row in constraints.arcs]
+
+
+def _most_parents(options: Options) -> int:
+    default = _HGC_PARENTS if options.search == "hgc" else MOST_PARENTS
+    asked = default if options.max_parents is None else options.max_parents
+    return min(asked, _MOST_PARENTS_BY_SEARCH.get(options.search or "", MOST_PARENTS))
+
+
+def _arc_text(arc: Arc) -> str:
+    return " -> ".join(map(quote, arc))
+
+
+def _check_required(variables: Sequence[Variable], constraints: Constraints, limiter: str) -> None:
+    parents = {
+        v: [variables[u] for u in parent_set]
+        for v, parent_set in zip(variables, required_parents(constraints), strict=True)
+    }
+    faults = Faults()
+    faults.acyclic({v.name: tuple(u.name for u in parent_set) for v, parent_set in parents.items()})
+    if faults:
+        raise OptionError(faults[0].message, "--require")
+    for variable, parent_set in parents.items():
+        table_shape(variable, parent_set)
+        if len(parent_set) > constraints.most_parents:
+            needs = (
+                f"{quote(variable.name)} is required to have {plural(len(parent_set), 'parent')}"
+            )
+            raise OptionError(f"{needs}, but {limiter} allows {constraints.most_parents}")

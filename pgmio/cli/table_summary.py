@@ -1,0 +1,103 @@
+"""The summary of how a table was read, and of what became of its columns."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pgmio.cli.terminal import dim, display_width, grid, styled
+from pgmio.core.text import number_text, plural, quote
+from pgmio.data.options import SEPARATORS
+
+_NAMES_SHOWN = 8
+_BINNED_SHOWN = 6
+_CUTS_SHOWN = 6
+_METHODS = {"frequency": "by frequency", "width": "by width", "mdl": "by the class (MDL)"}
+_SKIPPED = {
+    "lines_above": "line{} above the table",
+    "rows_below": "row{} below it",
+    "comment_lines": "comment{}",
+    "empty_rows": "empty row{}",
+    "empty_columns": "empty column{} without a name",
+    "row_names": "column{} of row names",
+    "rows_without_class": "row{} without a class",
+    "rows_of_no_weight": "row{} of weight 0",
+}
+
+
+def show_table_summary(summary: Mapping[str, Any], notes: Mapping[str, Any] = {}) -> Iterator[str]:
+    """What was read and decided, from `Prepared.summary` and `Prepared.notes`."""
+    facts, columns = {**notes, **summary}, summary["columns"]
+    size = plural(summary["rows"], "row")
+    if "cases" in summary:
+        size += f" ({summary['cases']:,} cases)"
+    form = _file_format(facts)
+    yield styled(f"Read {size} of {plural(len(columns), 'column')}") + dim(
+        f" ({form})" if form else ""
+    )
+    by_use = defaultdict(list)
+    for column in columns:
+        by_use[column["use"]].append(column)
+    skipped = [
+        f"{facts[key]:,} {text.format('' if facts[key] == 1 else 's')}"
+        for key, text in _SKIPPED.items()
+        if facts.get(key)
+    ]
+    lines = {
+        "kept": _names([column["name"] for column in by_use["kept"]]),
+        "tick boxes": _names([c["name"] for c in by_use["kept"] if c["why"] == "tick box"]),
+        "binned": _binned(by_use["binned"]),
+        "left out": _names([f"{c['name']} ({c['why']})" for c in by_use["left out"]]),
+        "skipped": ", ".join(skipped),
+        "unobserved": _unobserved(by_use["kept"] + by_use["binned"], summary["rows"]),
+    }
+    rows = ((dim(label), text) for label, text in lines.items() if text)
+    yield grid(rows, "ll")
+
+
+def _file_format(notes: Mapping[str, Any]) -> str:
+    """How the file is written, as far as that is not plain CSV."""
+    words = {sign: f"{name}s" for name, sign in SEPARATORS.items()}
+    parts = [plural(notes["files"], "file") if "files" in notes else "", notes.get("format")]
+    if "sheet" in notes:
+        parts.append(f"sheet {quote(notes['sheet'])}")
+    if notes.get("separator", ",") != ",":
+        parts.append(f"separated by {words.get(notes['separator'], quote(notes['separator']))}")
+    if notes.get("decimal") == ",":
+        parts.append("decimal commas")
+    if notes.get("encoding", "utf-8") != "utf-8":
+        parts.append(notes["encoding"].upper().replace("CP125", "Windows-125"))
+    if notes.get("header") is False:
+        parts.append("no header")
+    return ", ".join(filter(None, parts))
+
+
+def _names(names: list[str], most: int = _NAMES_SHOWN) -> str:
+    if len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+
+
+def _binned(columns: list[dict[str, Any]]) -> str:
+    if not columns:
+        return ""
+    shown = columns if len(columns) <= _BINNED_SHOWN + 1 else columns[:_BINNED_SHOWN]
+    width = max(display_width(column["name"]) for column in shown)
+    methods = dict.fromkeys(_METHODS.get(c["why"], f"by {c['why']}") for c in columns)
+    lines = [f"{plural(len(columns), 'column')}, {' and '.join(methods)}"]
+    for column in shown:
+        cuts = _names([number_text(cut) for cut in column["cuts"]], _CUTS_SHOWN)
+        name = column["name"] + " " * (width - display_width(column["name"]))
+        lines.append(f"{name}  cut at {cuts}" if cuts else f"{name}  one bin")
+    if len(shown) < len(columns):
+        lines.append(f"and {len(columns) - len(shown):,} more")
+    return "\n".join(lines)
+
+
+def _unobserved(columns: list[dict[str, Any]], rows: int) -> str:
+    incomplete = sorted((c for c in columns if c["unobserved"]), key=lambda c: -c["unobserved"])
+    if not incomplete:
+        return ""
+    cells = sum(column["unobserved"] for column in incomplete)
+    share = cells / (rows * len(columns))
+    percent = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+    return f"{plural(cells, 'cell')} ({percent}), in {_names([c['name'] for c in incomplete], 3)}"

@@ -1,1 +1,0 @@
-"""From chunks to the codes of an existing model's variables."""

@@ -1,0 +1,1 @@
+"""Fitting variables to a table's columns: their states or bins."""

@@ -1,0 +1,204 @@
+"""Telling columns that a model can use from identifiers, dates and free text."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from pgmio.core import cells, events
+from pgmio.core.errors import DataError
+from pgmio.core.text import listing, number_text, plural, quote
+from pgmio.data.fitting.column import MOST_NUMBER_STATES, Column
+
+EMPTY, ROW_NAMES, IDENTIFIER = "empty", "row names", "identifier"
+DATES, FREE_TEXT, MANY_VALUES = "dates or times", "free text", "too many different values"
+LAYOUT = {EMPTY: "empty_columns", ROW_NAMES: "row_names"}  # what they are if they have no name
+
+_MOST_STATES = 1_000
+_MOST_KEY_STATES = 50
+_HOURS = 24
+
+_KEY_WORDS = {"id", "ids", "uuid", "guid", "key", "identifier", "zip", "zipcode", "postcode"}
+_KEY_WORDS |= {"phone", "ssn", "isbn", "sku", "userid", "rowid", "email"}
+_COUNTER_WORDS = {"number", "no", "nr", "num", "#", "index", "idx", "row", "case", "code", "serial"}
+_MEASURE_WORDS = {"age", "dose", "weight", "height", "length", "size", "temperature", "temp"}
+_MEASURE_WORDS |= {"score", "price", "amount", "income", "count", "value"}
+_NOTE_WORDS = {"comment", "comments", "note", "notes", "remark", "remarks", "description", "text"}
+_REGION = re.compile(r"(?!NO|OK|ON)[A-Z]{2}|EMEA|APAC|APJ|LATAM")
+_SURVEY_CODE = re.compile(r"([5-9])\1+|9+[5-9]")
+_ROW_NAMES = re.compile(r"Unnamed: 0|__index_level_\d+__|row\.?names|\.\.\.1")
+
+_MONTH = (
+    r"(?:jan|feb|f[ée]v|m[aä]r|a[pvb]r|ma[yi]|ju[nli]|aug|ao[uû]|sep|o[ck]t|nov|d[eé][cz])"
+    r"[^\W\d]{0,6}\.?"
+)
+_DAY = r"(?:[0-2]?\d|3[01])"
+_TIME = r"[0-2]?\d:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[+-][\d:]{2,5}))?"
+_DATE = re.compile(
+    rf"(?:[^\W\d]{{3,9}},? )?(?:[12]\d{{3}}([-/.])[01]?\d\1{_DAY}|\d{{4}}年\d\d?月\d\d?日"
+    rf"|{_DAY}([-/.]){_DAY}\2(?:[12]\d)?\d\d|{_DAY}(?:\.|st|nd|rd|th)?[ -]?{_MONTH},?[ -]?\d{{2,4}}"
+    rf"|{_MONTH} {_DAY}(?:st|nd|rd|th)?,? \d{{4}})(?:(?:t|,? +){_TIME})?",
+    re.IGNORECASE,
+)
+_PERIOD = re.compile(
+    rf"{_TIME}|[12]\d{{3}}[-/][01]\d|[01]?\d/[12]\d{{3}}|{_MONTH}[ -]\d{{2,4}}", re.IGNORECASE
+)
+_PACKED_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
+
+
+def reason_to_leave_out(column: Column, first: bool) -> str | None:
+    """Why the column tells a model nothing, if it does not. `first` is its place in the table."""
+    if not len(column.filled):
+        return EMPTY
+    if _holds_row_names(column, first):
+        return ROW_NAMES
+    if _holds_dates(column):
+        return DATES
+    if column.is_measurement and not is_key(column):
+        return IDENTIFIER if _counts_rows(column, first) else None
+    return _reason_for_words(column)
+
+
+def is_key(column: Column) -> bool:
+    """Whether the name says that the column's whole numbers stand for things, as "store_id"."""
+    return column.name_words[-1] in _KEY_WORDS and _is_whole(column)
+
+
+def _is_whole(column: Column) -> bool:
+    values = column.levels[0]
+    return bool((values == np.floor(values)).all())
+
+
+def _holds_row_names(column: Column, first: bool) -> bool:
+    if not (first and column.is_unnamed) and not _ROW_NAMES.fullmatch(column.name):
+        return False
+    return bool(column.cell_counts.max() == 1 and not column.has_empty_cells and _is_whole(column))
+
+
+def _holds_dates(column: Column) -> bool:
+    kind, sample = column.field.type, column.sample
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        return True
+    if len(column.words):
+        many = len(column.filled) > _HOURS  # the hours of a day make good states
+        dated = sum(bool(_DATE.fullmatch(t) or (many and _PERIOD.fullmatch(t))) for t in sample)
+        return dated >= 0.8 * len(sample)
+    low, high = column.levels[0][[0, -1]]
+    if {"date", "datetime", "timestamp"} & set(column.name_words):
+        days_since_1900, seconds_since_1970 = 10_000 < low <= high < 80_000, low > 1e8
+        if days_since_1900 or seconds_since_1970:
+            return True
+    return len(sample) > 3 and all(map(_PACKED_DATE.fullmatch, sample)) and high - low < 1e6
+
+
+def _counts_rows(column: Column, first: bool) -> bool:
+    """Whether whole numbers number the rows. That each is different proves nothing."""
+    words, values = column.name_words, column.levels[0]
+    named = words[-1] in _COUNTER_WORDS
+    measure = bool(_MEASURE_WORDS.intersection(words)) or column.name in ("x", "y")
+    if not (named or first) or (measure and not named) or not _is_whole(column):
+        return False
+    cases = column.counts[column.filled].sum()
+    if column.unit_steps().max() >= 0.9 * (cases - 1):
+        return True
+    shuffled = len(values) == cases and values[-1] - values[0] < 1.05 * cases
+    long = values[0] >= 1e5 and values[-1] < 10 * values[0] and len(values) >= 0.9 * cases
+    return bool((shuffled and (named or values[0] in (0, 1))) or (named and long))
+
+
+def _reason_for_words(column: Column) -> str | None:
+    counts, sample = column.counts[column.filled], column.sample
+    different, cases = len(counts), counts.sum()
+    spoken = sum(text.count(" ") for text in sample) >= 2 * len(sample)
+    if spoken and different > 2 and np.count_nonzero(counts == 1) * 3 >= different:
+        sentences = sum(text.endswith((".", "!", "?")) for text in sample) * 2 > len(sample)
+        if sentences or column.name_words[-1] in _NOTE_WORDS:
+            return FREE_TEXT
+    key = column.name_words[-1] in _KEY_WORDS
+    if key and (different > _MOST_KEY_STATES or (different == cases and cases > 2)):
+        return IDENTIFIER
+    if not len(column.words) and len(column.levels[0]) <= MOST_NUMBER_STATES:
+        return None
+    if (different > 20 and different > cases / 2) or (different == cases > MOST_NUMBER_STATES):
+        return FREE_TEXT if spoken else IDENTIFIER
+    return MANY_VALUES if different > _MOST_STATES and not column.declares else None
+
+
+def missing_value_codes(column: Column) -> tuple[float, ...]:
+    """The lowest or highest numbers, if they lie so far off that they may mean "no answer"."""
+    values, rank = column.levels
+    if len(values) < 3 or column.declares or not np.isfinite(values).all():
+        return ()
+    for first in range(max(2, len(values) - 5), len(values) - 1):  # a survey's 77, 88 and 99
+        is_apart = values[first] - values[first - 1] > values[first - 1] - values[0]
+        if is_apart and all(
+            _SURVEY_CODE.fullmatch(number_text(x)) for x in values[first:].tolist()
+        ):
+            return tuple(values[first:].tolist())
+    counts = np.bincount(rank + 1, column.counts, len(values) + 1)[1:]
+    for end, step in ((0, 1), (-1, -1)):
+        code, others = float(values[end]), values[::step][1:]
+        gap, spread = abs(others[0] - code), abs(others[-1] - others[0])
+        nines = re.fullmatch(r"-?9{2,}(\.9+|\.0)|-9\.0", repr(code)) is not None
+        only_negative = end == 0 and code < 0 <= others[0]
+        frequent = counts[end] >= max(3, 0.005 * counts.sum()) and len(values) > MOST_NUMBER_STATES
+        by_chance = code == 99 and counts[end] < 2 and gap < 2 * spread
+        if nines and not by_chance and (gap > spread / 2 or (only_negative and code < -9)):
+            return (code,)
+        apart = gap > spread or (only_negative and gap > 20 * spread / len(others))
+        if frequent and apart and code != 0 and code.is_integer():
+            return (code,)
+    return ()
+
+
+def warn_of_na_as_name(column: Column, states: list[str]) -> None:
+    """Among codes of regions or countries, NA may be North America or Namibia."""
+    if (
+        "NA" in states
+        or not (column.has_empty_cells and column.na.usual)
+        or "NA" in column.na.texts
+    ):
+        return
+    are_codes = all(map(str.isupper, states)) and max(map(len, states)) <= 5
+    empty = column.tidy_texts(np.flatnonzero(column.empty & (column.cell_counts > 0)))
+    if are_codes and "NA" in empty and any(map(_REGION.fullmatch, states)):
+        message = (
+            f'"NA" is taken as empty; if it is a value like {listing(states, 2)}, use --no-usual-na'
+        )
+        events.warn("na-or-value", column.where, message)
+
+
+def check_decimal_mark(column: Column) -> None:
+    """The mark was chosen from the first rows, or not at all. The whole column may disagree."""
+    shown = cells.decimal_mark(column.sample)
+    if shown not in (None, column.decimal):
+        for text in filter(cells.is_either_way, column.sample):
+            raise DataError(
+                f"{quote(text)} could have a decimal or a thousands mark; "
+                f"settle it with --decimal {quote(shown)}",
+                column.where,
+                "ambiguous",
+            )
+
+
+def check_target(column: Column, insisted: bool, first: bool) -> None:
+    if not len(column.filled):
+        raise DataError("the target is empty in every row", column.where, "bad-target")
+    if insisted:
+        return
+    reason = reason_to_leave_out(column, first)
+    if reason in (IDENTIFIER, ROW_NAMES):
+        looks, advice = "an identifier", "choose another"
+    elif reason is not None:
+        looks, advice = "no class, but " + reason, "choose another"
+    elif column.is_measurement and not is_key(column):
+        looks, advice = "a measurement", f"bin it with --bins {quote(column.name + '=3')}"
+    else:
+        return
+    values, rows = plural(len(column.filled), "different value"), int(column.cell_counts.sum())
+    raise DataError(
+        f"the target looks like {looks} ({values} in {plural(rows, 'row')}); "
+        f"{advice}, or take each value as a class with --categorical {quote(column.name)}",
+        column.where,
+        "bad-target",
+    )

@@ -1,0 +1,319 @@
+"""From a table to a dataset: which columns become variables, and then the rows' codes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pgmio.core import events
+from pgmio.core.arrays import Floats, Ints
+from pgmio.core.errors import DataError, OptionError
+from pgmio.core.options import Options
+from pgmio.core.text import listing, number_text, plural, quote, shortest
+from pgmio.data import arrays, names
+from pgmio.data.dataset import Dataset, Partitions, code_type, concatenate
+from pgmio.data.fitting import column_types
+from pgmio.data.fitting.column import Column
+from pgmio.data.fitting.counting import RawPartition, RawTable, check_size
+from pgmio.data.fitting.variable import Discretizer, FittedColumn, fit_column, keep_variable, rebin
+from pgmio.data.options import check_column_options, options_by_column
+from pgmio.data.readers.source import TableSource
+from pgmio.data.weights import WeightColumn, warn_unless_counts
+from pgmio.model import Variable
+from pgmio.model.states import UNOBSERVED
+from pgmio.parallel import Executor
+
+
+@dataclass(frozen=True)
+class FittedTable:
+    """A table's variables, and its rows as their codes.
+
+    summary: the rows that count, and for each column its use and the reason. It is fit for JSON,
+        and does not depend on how the table was saved.
+    notes: how the file was written, and which of its lines and columns were only layout.
+    target: the class variable's name as the dataset spells it.
+    """
+
+    variables: tuple[Variable, ...]
+    partitions: Partitions
+    design_effect: float | None
+    summary: dict[str, Any]
+    notes: dict[str, Any]
+    target: str | None
+    _fitter: "_TableFitter"
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """All the rows, in this process."""
+        fitter = self._fitter
+        check_size(self.partitions.rows, len(self.variables), fitter.memory, 0, fitter.source.place)
+        return concatenate(list(self.partitions.collect(1, 0)))
+
+    @cached_property
+    def _binned(self) -> list[tuple[int, Column, Discretizer]]:
+        fitter, binned = self._fitter, self._fitter.discretizers
+        counted = fitter.raw.count(list(binned), by_row=True) if binned else ()
+        return [
+            (self.variables.index(fitter.variables[i]), Column(column, fitter.na[i]), binned[i])
+            for i, column in zip(binned, counted, strict=True)
+        ]
+
+    def fold(
+        self, train_rows: Ints, test_rows: Ints, held: Floats | None = None
+    ) -> tuple[Dataset, Dataset]:
+        """Both parts, with bins that have seen the training rows alone. Other states stay.
+
+        held: how much of each row's weight is the test part's, where rows are in both.
+        """
+        whole, variables = self.dataset, list(self.variables)
+        weights = [whole.weights] * 2 if held is None else [whole.weights - held, held]
+        splits = [np.asarray(rows, np.intp) for rows in (train_rows, test_rows)]
+        parts = [
+            replace(whole, weights=part_weights).take(rows)
+            for part_weights, rows in zip(weights, splits, strict=True)
+        ]
+        for v, column, discretizer in self._binned:
+            index, classes = column.entries.indices, column.entries.classes[splits[0]]
+            cases = parts[0].weights / (self.design_effect or 1)
+            cuts = discretizer.cuts(column, index[splits[0]], classes, cases)
+            variables[v], codes = rebin(column, cuts, variables[v].missing is not None)
+            for part, rows in zip(parts, splits, strict=True):
+                part.codes[v] = codes[index[rows]]
+        train, test = (replace(part, variables=tuple(variables)) for part in parts)
+        return train, test
+
+
+def fit_table(
+    source: TableSource,
+    columns: Options,
+    executor: Executor,
+    memory: int,
+    *,
+    target: str | None = None,
+    known: Sequence[Variable] = (),
+    only: Collection[str] | None = None,
+) -> FittedTable:
+    """Read the table, fit its variables in the order of its columns, and encode its rows.
+
+    known: variables whose states and cuts are kept. Those with no column come last, unobserved.
+    only: if given, every column is left out but the target, the known ones and these. If it is
+        empty, the known ones keep their order.
+    """
+    check_column_options(columns)
+    with events.about(source.place):
+        fitter = _TableFitter(source, columns, memory, target, known, only)
+    fitter.raw = RawTable(source, fitter.wanted, executor, memory)
+    with events.about(source.place):
+        return fitter.fit()
+
+
+class _TableFitter:
+    """Columns go by their positions in the table."""
+
+    raw: RawTable
+
+    def __init__(
+        self,
+        source: TableSource,
+        columns: Options,
+        memory: int,
+        target: str | None,
+        known: Sequence[Variable],
+        only: Collection[str] | None,
+    ) -> None:
+        self.source, self.names, self.memory = source, source.names, memory
+        self.options = options_by_column(columns, self.names)
+        self.na = names.missing_values_by_column(source.read, self.names)
+        found = names.match_names((variable.name for variable in known), self.names)
+        if known and only is not None and not (found or only):
+            raise names.no_shared_column((variable.name for variable in known), self.names)
+        names.warn_of_loose_names(found, self.names)
+        self.all_known, self.in_known_order = known, only is not None and not only
+        self.known = {found[v.name]: v for v in known if v.name in found}
+        self.target = None if target is None else names.find_column(target, self.names, "--target")
+        if target is None and "mdl" in (columns.binning or {}).values():
+            raise OptionError("mdl looks at the class, so it needs --target", "--binning")
+        self.left_out = self._unwanted_columns(only)
+        self.wanted = [i for i in range(len(self.names)) if i not in self.left_out]
+        self.variables: dict[int, Variable] = {}
+        self.codes: dict[int, list[Ints]] = {}  # for each partition, each of its texts' code
+        self.discretizers: dict[int, Discretizer] = {}
+        self.entries: dict[int, dict[str, Any]] = {}
+        self.layout: dict[int, str] = {}
+        self.unusable: dict[str, list[str]] = defaultdict(list)
+        self.missing_codes: dict[tuple[float, ...], list[str]] = defaultdict(list)
+
+    def _unwanted_columns(self, only: Collection[str] | None) -> dict[int, str]:
+        left_out = {
+            i: "dropped" for i, options in enumerate(self.options) if "drop" in options.named
+        }
+        if weights := WeightColumn.of(self.source):
+            left_out[weights.position] = "weights"
+        if self.target is not None and self.target in left_out:
+            flag = weights.flag if weights and weights.position == self.target else "--drop"
+            raise OptionError(
+                f"--target and {flag} both name {quote(self.names[self.target])}; choose one"
+            )
+        used = {self.target, *self.known, *names.match_names(only or (), self.names).values()}
+        for i, options in enumerate(self.options):
+            if i not in used and only is not None:
+                left_out.setdefault(i, "not in the model")
+            elif i not in used and options.get("drop") and not options.wants_column:
+                left_out.setdefault(i, "dropped")
+        return left_out
+
+    def fit(self) -> FittedTable:
+        raw, weights, counts = self.raw, self.raw.weight_column, {}
+        self.is_sampling = weights is not None and weights.is_sampling
+        self._weigh_rows("every row has weight 0")
+        if self.rows < raw.rows_read:
+            counts["rows_of_no_weight"] = raw.rows_read - self.rows
+        if self.target is not None:
+            counts["rows_without_class"] = self._fit_target(self.target)
+        others = [i for i in self.wanted if i != self.target]
+        for i, counted in zip(others, raw.count(others) if others else (), strict=True):
+            events.progress("Choosing states and bins", i / len(self.names))
+            self._fit_column(i, Column(counted, self.na[i], self.respondents_per_weight))
+        self._report()
+        variables, partitions = self._encode()
+        raw.keep_columns(list(self.discretizers))
+        entries = [
+            {"name": name, **(self.entries.get(i) or {"use": "left out", "why": self.left_out[i]})}
+            for i, name in enumerate(self.names)
+            if i not in self.layout
+        ]
+        summary = {"rows": self.rows, **counts, "columns": entries}
+        if self.design_effect is not None:
+            summary["design_effect"] = shortest(round(self.design_effect, 6))
+        elif weights is not None:
+            summary["cases"] = shortest(self.total)
+            warn_unless_counts(partitions)
+        notes = {**self.source.notes, **Counter(self.layout.values())}
+        target = None if self.target is None else self.variables[self.target].name
+        return FittedTable(variables, partitions, self.design_effect, summary, notes, target, self)
+
+    def _weigh_rows(self, if_none: str) -> None:
+        self.rows, self.total, squares = self.raw.totals()
+        if not self.rows:
+            raise DataError(if_none, code="no-rows")
+        self.design_effect = self.rows * squares / self.total**2 if self.is_sampling else None
+        self.respondents_per_weight = self.total / squares if self.is_sampling else None
+
+    def _fit_column(self, i: int, column: Column) -> None:
+        options, read = self.options[i], self.source.read
+        if i in self.known:
+            self._add(i, column, keep_variable(column, self.known[i], read.fold_case))
+            return
+        if not options.wants_column or not (len(column.filled) or options.named):
+            reason = column_types.reason_to_leave_out(column, first=i == 0 and len(self.wanted) > 1)
+            if reason is not None:
+                self.left_out[i] = reason
+                if column.is_unnamed and reason in column_types.LAYOUT:
+                    self.layout[i] = column_types.LAYOUT[reason]
+                else:
+                    self.unusable[reason].append(column.name)
+                return
+        if len(column.levels[0]) and read.decimal is None:
+            column_types.check_decimal_mark(column)
+        is_listed = options.get("categorical") or "states" in options.named
+        if not is_listed and (codes := column_types.missing_value_codes(column)):
+            self.missing_codes[codes].append(column.name)
+        self._add(i, column, fit_column(column, options, read.fold_case, self.target is not None))
+
+    def _fit_target(self, i: int) -> int:
+        """Returns how many rows have no class, and so are left out."""
+        (counted,), options, rows = self.raw.count([i]), self.options[i], self.rows
+        column = Column(counted, self.na[i], self.respondents_per_weight)
+        fold_case = self.source.read.fold_case
+        if i in self.known:
+            fitted = keep_variable(column, self.known[i], fold_case)
+        else:
+            insisted = options.named.keys() - {"missing"} or options.get("categorical")
+            column_types.check_target(column, bool(insisted), i == 0)
+            fitted = fit_column(column, options, fold_case, has_classes=False, is_target=True)
+        self._add(i, column, fitted._replace(discretizer=None))
+        self.entries[i]["unobserved"] = 0
+        self.raw.label(i, self.codes[i])
+        self._weigh_rows(f"no row has a class in {column.where}")
+        if self.rows < rows:
+            message = f"left out {plural(rows - self.rows, 'row')} without a class"
+            events.warn("no-class", column.where, message)
+        classes = set(fitted.codes[column.cell_counts > 0].tolist()) - {UNOBSERVED}
+        if i not in self.known and len(classes) == 1:
+            only = quote(fitted.variable.states[classes.pop()])
+            message = f"every row has the class {only}; a target needs at least two"
+            raise DataError(message, column.where, "bad-target")
+        return rows - self.rows
+
+    def _add(self, i: int, column: Column, fitted: FittedColumn) -> None:
+        variable = self.variables[i] = fitted.variable
+        self.codes[i] = [fitted.codes[positions] for positions in column.positions]
+        if fitted.discretizer is not None:
+            self.discretizers[i] = fitted.discretizer
+        self.entries[i] = {
+            "use": "kept" if variable.cuts is None else "binned",
+            "why": fitted.why,
+            "states": len(variable.states),
+            "unobserved": int(column.cell_counts @ (fitted.codes == UNOBSERVED)),
+        }
+        if variable.cuts is not None:
+            self.entries[i]["cuts"] = [shortest(cut) for cut in variable.cuts]
+
+    def _encode(self) -> tuple[tuple[Variable, ...], Partitions]:
+        by_name = {v.name: v for v in self.all_known if self.in_known_order}
+        by_name |= {self.variables[i].name: self.variables[i] for i in sorted(self.variables)}
+        by_name |= {variable.name: variable for variable in self.all_known}
+        variables, order = tuple(by_name.values()), {name: v for v, name in enumerate(by_name)}
+        places = [(order[self.variables[i].name], i) for i in self.codes]
+        scale, executor = self.rows / self.total if self.is_sampling else 1.0, self.raw.executor
+        tables = list(zip(*self.codes.values(), strict=True))
+        encoded = self.raw.persist(_encode, tables, variables, places, scale, self.design_effect)
+        self.codes.clear()
+        parts, complete = [part for part, _ in encoded], all(whole for _, whole in encoded)
+        parts = parts if executor.workers else [concatenate(parts)]
+        return variables, Partitions(executor, parts, self.rows, self.total * scale, complete)
+
+    def _report(self) -> None:
+        if not self.variables:
+            reasons = [
+                f"{quote(self.names[i])} ({why})" for i, why in sorted(self.left_out.items())
+            ]
+            message = f"no column is left to learn from: {', '.join(reasons[:8])}"
+            raise DataError(f"{message}; --keep uses one anyway", code="no-columns")
+        for reason, columns in self.unusable.items():
+            advice = "" if reason == column_types.EMPTY else "; --keep uses a column anyway"
+            events.warn(
+                "column-left-out", "", f"left out {listing(columns, 30)} ({reason}){advice}"
+            )
+        for codes, columns in self.missing_codes.items():
+            text = ",".join(map(number_text, codes))
+            lies, means = ("lies", "it means") if len(codes) == 1 else ("lie", "they mean")
+            events.warn(
+                "no-reading-code",
+                f"{'column' if len(columns) == 1 else 'columns'} {listing(columns, 4)}",
+                f"{text} {lies} far from the other values; "
+                f'if {means} "no reading", use --na {text}',
+            )
+        fitted = (v for i, v in sorted(self.variables.items()) if i not in self.known)
+        if constant := [v.name for v in fitted if len(v.states) == 1 and v.cuts is None]:
+            message = f"kept {listing(constant, 30)} with one state: every row has the same value"
+            events.warn("one-state", "", message)
+
+
+def _encode(
+    item: tuple[RawPartition, Sequence[Ints]],
+    variables: tuple[Variable, ...],
+    places: list[tuple[int, int]],
+    scale: float,
+    design_effect: float | None,
+) -> tuple[Dataset, bool]:
+    """`places` pairs a variable with its column, and the item has the codes of that one's texts."""
+    part, tables = item
+    codes = np.full((len(variables), len(part.weights)), UNOBSERVED, code_type(variables))
+    for (v, i), table in zip(places, tables, strict=True):
+        arrays.look_up(table.astype(codes.dtype), part.columns[i].indices, codes[v])
+    data = Dataset(variables, codes, part.weights * scale, design_effect)
+    return data, data.complete

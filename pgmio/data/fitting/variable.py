@@ -1,0 +1,172 @@
+"""Fitting a variable to one column: its states or bins, and what an empty cell means."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgmio.core import events, limits
+from pgmio.core.arrays import Floats, Ints, sums_by
+from pgmio.core.errors import DataError, OptionError
+from pgmio.core.text import listing, shortest
+from pgmio.data.arrays import index_type
+from pgmio.data.encoder import ColumnEncoder, Mismatches, commonest
+from pgmio.data.fitting import discretize
+from pgmio.data.fitting.column import Column
+from pgmio.data.fitting.column_types import is_key, warn_of_na_as_name
+from pgmio.data.fitting.states import fit_states
+from pgmio.data.options import OptionsOfColumn
+from pgmio.data.readers.source import LABEL, VALUES, mark_of
+from pgmio.model import Variable
+from pgmio.model.states import FRACTION, NA_KEY, UNIT_KEY, UNOBSERVED, UNSEEN
+
+
+class Discretizer(NamedTuple):
+    """How a column is binned, so that it can be done again on other rows."""
+
+    method: str
+    bins: int | None
+
+    def cuts(self, column: Column, index: Ints, classes: Ints, weights: Floats) -> list[float]:
+        """For rows with these of the column's texts, classes and weights."""
+        values, rank = column.levels
+        usable = np.append(np.isfinite(values), False)[rank[index]]  # the last entry serves rank -1
+        rank, weights = rank[index[usable]], weights[usable]
+        totals = sums_by(rank, weights, len(values))
+        seen, bins = totals > 0, self.bins or discretize.DEFAULT_BINS
+        if self.method == "mdl":
+            rank = (np.cumsum(seen) - 1)[rank]
+            return discretize.mdl_cuts(values[seen], rank, classes[usable], weights, self.bins)
+        if self.method == "width":
+            return discretize.width_cuts(values[seen], bins)
+        return discretize.frequency_cuts(values[seen], totals[seen], bins)
+
+
+class FittedColumn(NamedTuple):
+    variable: Variable
+    codes: Ints  # for each of the column's texts
+    why: str
+    discretizer: Discretizer | None = None
+
+
+def fit_column(
+    column: Column,
+    options: OptionsOfColumn,
+    fold_case: bool,
+    has_classes: bool,
+    is_target: bool = False,
+) -> FittedColumn:
+    missing = None if is_target else options.get("missing")
+    missing_state = missing == "state" and column.has_empty_cells
+    if "states" in options.named:
+        return _with_given_states(column, options.named["states"], missing_state)
+    if column.unit == FRACTION:
+        message = "has percentages beside fractions, so 37% is read as 0.37"
+        events.warn("percent-and-fraction", column.where, message)
+    is_categorical = bool(options.get("categorical"))
+    if options.wants_bins or (column.is_measurement and not is_categorical and not is_key(column)):
+        return _with_bins(column, options, has_classes, missing_state)
+    states = fit_states(column, fold_case, is_categorical)
+    if not states:
+        message = "is empty throughout, so it has no states; give them with --states, or --drop it"
+        raise DataError(message, column.where, "empty-column")
+    warn_of_na_as_name(column, states)
+    tick_box = len(states) == 1 and column.has_empty_cells and missing is None and not is_target
+    variable = _variable(column, states, missing_state or tick_box)
+    return FittedColumn(
+        variable, _encode(column, variable)[0], "tick box" if tick_box else "few values"
+    )
+
+
+def keep_variable(column: Column, variable: Variable, fold_case: bool) -> FittedColumn:
+    codes, mismatches = _encode(column, variable, fold_case)
+    mismatches.report(column.name, variable)
+    return FittedColumn(variable, codes, "the given model's")
+
+
+def rebin(column: Column, cuts: Sequence[float], missing_state: bool) -> tuple[Variable, Ints]:
+    variable = _variable(column, discretize.bin_names(cuts), missing_state, cuts)
+    return variable, _encode(column, variable)[0]
+
+
+def _encode(column: Column, variable: Variable, fold_case: bool = True) -> tuple[Ints, Mismatches]:
+    """Each text's code, by the rule that any later table and any evidence go by."""
+    encoder = ColumnEncoder(variable, column.na, fold_case=fold_case)
+    numbers = column.numbers if column.unit == (variable.meta or {}).get(UNIT_KEY) else None
+    codes, loose = encoder.codes(column.texts, column.decimal, numbers)
+    mismatches = Mismatches()
+    if loose or UNSEEN in codes:
+        mismatches = encoder.mismatches(column.texts, codes, loose, column.cell_counts)
+    return np.maximum(codes, UNOBSERVED).astype(index_type(len(variable.states))), mismatches
+
+
+def _with_bins(
+    column: Column, options: OptionsOfColumn, has_classes: bool, missing_state: bool
+) -> FittedColumn:
+    if len(column.words):
+        at = column.words[np.argsort(-column.cell_counts[column.words], kind="stable")[:10_000]]
+        words = Counter(
+            dict(zip(column.tidy_texts(at), column.cell_counts[at].tolist(), strict=True))
+        )
+        if not len(column.levels[0]):
+            raise DataError(f"cannot be binned: it holds {listing(words, 3)}", column.where)
+        events.warn(
+            "not-a-number",
+            column.where,
+            f"among its numbers is {commonest(words)}, taken as unobserved; name such values with "
+            "--na, or use --categorical if these are all codes",
+        )
+    if "cuts" in options.named:
+        return FittedColumn(*rebin(column, options.named["cuts"], missing_state), "given cuts")
+    bins = options.get("bins")
+    limits.STATES.check(bins or 0, "--bins")
+    method = options.get("binning") or ("mdl" if has_classes and not bins else "frequency")
+    if method == "mdl" and not has_classes:
+        if "binning" in options.named:
+            raise OptionError("the target cannot be binned by mdl, which needs it", "--binning")
+        method = "frequency"
+    discretizer, entries = Discretizer(method, bins), column.entries
+    cuts = discretizer.cuts(column, entries.indices, entries.classes, column.effective_weights)
+    return FittedColumn(*rebin(column, cuts, missing_state), method, discretizer)
+
+
+def _with_given_states(column: Column, states: Sequence[str], missing_state: bool) -> FittedColumn:
+    variable = _variable(column, states, missing_state)
+    codes, mismatches = _encode(column, variable)
+    if missing_state and not column.cell_counts[codes == len(states)].any():  # "NA" is a state
+        return _with_given_states(column, states, False)
+    if mismatches.cells:
+        message = f"--states does not list {commonest(mismatches.unseen)}; taken as unobserved"
+        events.warn("unseen-value", column.where, message)
+    return FittedColumn(variable, codes, "given states")
+
+
+def _variable(
+    column: Column, states: Sequence[str], missing_state: bool, cuts: Sequence[float] | None = None
+) -> Variable:
+    # Without these notes, the model could not read the very table that it was learned from.
+    notes = {NA_KEY: _missing_values(column, cuts is not None), UNIT_KEY: column.unit}
+    fields: dict[str, Any] = {"cuts": cuts, "label": mark_of(column.field, LABEL)}
+    fields["meta"] = {key: value for key, value in notes.items() if value} or None
+    values = json.loads(mark_of(column.field, VALUES) or "{}")
+    if cuts is None and not missing_state and all(state in values for state in states):
+        fields["values"] = [values[state] for state in states]
+    if missing_state:
+        fields["missing"] = "missing"
+        while fields["missing"] in states:
+            fields["missing"] = f"({fields['missing']})"
+        states = [*states, fields["missing"]]
+    return Variable(column.name, states, **fields)
+
+
+def _missing_values(column: Column, is_binned: bool) -> list[float | str]:
+    """Those of `--na` that the column holds, and any number that would otherwise find a bin."""
+    if not column.na.texts:
+        return []
+    numbers = [
+        x for x in column.na.numbers if np.isfinite(x) and (is_binned or x in column.numbers)
+    ]
+    words = column.tidy_texts(np.flatnonzero(column.empty & np.isnan(column.numbers)))
+    return [*map(shortest, numbers), *sorted(column.na.texts.intersection(words) - {""})]

@@ -1,1 +1,0 @@
-"""From chunks to new variables and their codes, for learning."""

@@ -1,0 +1,89 @@
+"""No command overwrites one of its inputs with something of another kind."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import pgmio
+from tests.support.builders import chest_clinic
+from tests.support.cli import pgmio_cli
+
+ROWS = "smoke,lung\n" + "yes,yes\nno,no\nyes,no\n" * 5
+
+
+@pytest.fixture(autouse=True)
+def _inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("parts").mkdir()
+    for name in ("a.csv", "b.csv", "parts/1.csv"):
+        Path(name).write_text(ROWS)
+    Path("arcs.csv").write_text("from,to\nsmoke,lung\n")
+    for name in ("m.json", "m.csv"):
+        pgmio.save(chest_clinic(), name)
+    Path("symbolic.json").symlink_to("a.csv")
+    Path("hard.json").hardlink_to("a.csv")
+    Path("table.html").symlink_to("a.csv")
+    Path("model.html").symlink_to("m.json")
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*.*")}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "learn a.csv -o a.csv",
+        "learn a.csv -o parts/../a.csv",
+        "learn ~/a.csv -o a.csv",
+        "learn a.csv -o ~/a.csv",
+        "learn a.csv -o symbolic.json",
+        "learn a.csv -o hard.json",
+        "learn parts -o parts/1.csv",
+        "learn *.csv -o b.csv",
+        "learn a.csv --kind nb --valid b.csv -o b.csv",
+        "learn a.csv --structure arcs.csv -o arcs.csv",
+        "predict m.csv a.csv -o m.csv",
+        "sample m.csv -n 3 -o m.csv",
+        "compare a.csv -o table.html",
+        "compare b.csv --test a.csv -o table.html",
+        "convert m.json model.html",
+        "convert m.json m.json --to html",
+    ],
+)
+def test_an_input_is_not_overwritten(line):
+    before = contents()
+    outcome = pgmio_cli(*line.split(), "--json")
+    assert (outcome.status, outcome.json["error"]["code"]) == (2, "overwrites-input")
+    assert contents() == before
+
+
+def test_nor_is_the_file_behind_standard_input():
+    command = [sys.executable, "-m", "pgmio", "learn", "-", "-o", "a.csv"]
+    with open("a.csv") as table:
+        done = subprocess.run(command, stdin=table, capture_output=True, text=True)
+    assert (done.returncode, Path("a.csv").read_text()) == (2, ROWS)
+    assert "would overwrite the input table (standard input) with a model" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "learn a.csv --update small.json -o small.json",
+        "learn a.csv --structure small.json --smoothing 9 -o small.json",
+        "predict m.json a.csv -o a.csv",
+        "convert m.json --kind pdg m.json",
+        "learn parts --smoothing 9 -o parts/small.json",
+    ],
+)
+def test_a_file_may_be_replaced_by_its_own_kind(line):
+    for name in ("small.json", "parts/small.json"):
+        assert pgmio_cli("learn", "a.csv", "-o", name).status == 0
+    out = Path(line.split()[-1])
+    before = out.read_bytes()
+    outcome = pgmio_cli(*line.split())
+    assert outcome.status == 0, outcome.err
+    assert out.read_bytes() != before

@@ -1,0 +1,83 @@
+"""Files of SPSS, Stata, SAS and R, as ReadStat, pandas and R write them."""
+
+import os
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+
+import pgmio
+from tests.support.tables import prepared
+
+pyreadstat = pytest.importorskip("pyreadstat", reason="needs the stats extra")
+
+RSCRIPT = shutil.which(os.environ.get("PGMIO_RSCRIPT", "Rscript"))
+FRAME = pd.DataFrame({"q1": [1.0, 3, 2, 9, 1, None], "town": ["Zürich", "Bath"] * 3})
+LABELS = {"q1": {1: "never", 2: "at times", 3: "always", 9: "refused"}}
+
+
+@pytest.mark.parametrize("options", [{}, {"compress": True}, {"row_compress": True}])
+def test_spss(options, tmp_path):
+    pyreadstat.write_sav(
+        FRAME,
+        tmp_path / "t.sav",
+        column_labels={"q1": "How often?"},
+        variable_value_labels=LABELS,
+        missing_ranges={"q1": [9]},
+        **options,
+    )
+    data = prepared(tmp_path / "t.sav")[0].dataset
+    answer, town = data.variables
+    assert (answer.states, answer.values) == (("never", "at times", "always"), (1, 2, 3))
+    assert (answer.label, town.states) == ("How often?", ("Bath", "Zürich"))
+    assert data.codes[0].tolist() == [0, 2, 1, -1, 0, -1]
+
+
+def test_stata(tmp_path):
+    FRAME.to_stata(
+        tmp_path / "t.dta",
+        write_index=False,
+        version=118,
+        variable_labels={"q1": "How often?"},
+        value_labels=LABELS,
+    )
+    data = prepared(tmp_path / "t.dta", na={"q1": "refused"})[0].dataset
+    assert data.variables[0].states == ("never", "at times", "always")
+    assert data.variables[0].label == "How often?"
+    assert data.codes[0].tolist() == [0, 2, 1, -1, 0, -1]
+
+
+def test_sas_transport(tmp_path):
+    pyreadstat.write_xport(FRAME[["q1"]], tmp_path / "t.xpt", column_labels=["How often?"])
+    (answer,) = prepared(tmp_path / "t.xpt")[0].variables
+    assert (answer.states, answer.label) == (("1", "2", "3", "9"), "How often?")
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("t.rds", "saveRDS(d, 't.rds')"),
+        ("t.rds", "saveRDS(d, 't.rds', compress='xz')"),
+        ("t.RData", "save(d, file='t.RData')"),
+    ],
+)
+@pytest.mark.skipif(RSCRIPT is None, reason="needs R")
+def test_r(name, call, tmp_path):
+    frame = """d <- data.frame(size=factor(c('low', 'high', NA, 'low'), c('low', 'mid', 'high')),
+        ok=c(TRUE, FALSE, NA, TRUE), n=c(1L, 2L, NA, 2L))"""
+    subprocess.run([RSCRIPT, "-e", frame, "-e", call], cwd=tmp_path, check=True)
+    data = prepared(tmp_path / name)[0].dataset
+    assert [v.states for v in data.variables] == [
+        ("low", "mid", "high"),
+        ("false", "true"),
+        ("1", "2"),
+    ]
+    assert data.codes.tolist() == [[0, 2, -1, 0], [1, 0, -1, 1], [0, 1, -1, 1]]
+
+
+def test_a_damaged_file(tmp_path):
+    pyreadstat.write_sav(FRAME, tmp_path / "t.sav")
+    (tmp_path / "t.sav").write_bytes((tmp_path / "t.sav").read_bytes()[:200])
+    with pytest.raises(pgmio.FormatError, match=r"t\.sav: .*SPSS"):
+        prepared(tmp_path / "t.sav")
