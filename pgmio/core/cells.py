@@ -132,7 +132,8 @@ def with_other_mark(text: str) -> str:
 
 def number_name(text: str, value: float) -> str:
     """One name for all spellings of a number. Whole numbers keep every digit, however long."""
-    return text if abs(value) >= 1e15 and text.lstrip("-").isdecimal() else number_text(value)
+    whole = re.fullmatch(r"(-?\d+)(\.0+)?", text) if abs(value) >= 1e15 else None
+    return whole[1] if whole else number_text(value)
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
