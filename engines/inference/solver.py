@@ -165,7 +165,7 @@ class Solver:
     def impute(self, codes: Ints, wanted: Flags) -> tuple[Ints, int]:
         """Each possible row with the most probable joint state in the `wanted` variables' cells.
 
-        Also, for how many rows that took too much memory, so that the cells come from the MPE.
+        Also, for how many rows that was too costly, so that the cells come from the MPE.
         """
         batch = self.answer(Query("imputation", np.flatnonzero(wanted).tolist()), codes)
         return np.where(wanted[:, None], batch.states, codes), batch.approximated

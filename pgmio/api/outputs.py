@@ -72,8 +72,8 @@ def write_predictions(
         if counts["approximated"]:
             message = (
                 f"for {plural(counts['approximated'], 'row')}, summing out the variables with no "
-                "column needs too much memory, so the cells come from the most probable state of "
-                "all variables; raise --max-memory for the exact answer"
+                "column is too costly, so the cells come from the most probable state of all "
+                "the variables"
             )
             events.warn("approximate-fill", place, message)
     return {

@@ -54,6 +54,22 @@ def test_fill_completes_empty_cells_and_leaves_the_rest(tmp_path):
     ]
 
 
+def test_fill_says_when_it_could_not_sum_out(tmp_path):
+    """Summing out the cause would join all its 30 effects in one table."""
+    effects = [f"e{i}" for i in range(30)]
+    model = pgmio.BayesNet(
+        dict.fromkeys(["cause", *effects], ("no", "yes")),
+        {"cause": [0.4, 0.6], **dict.fromkeys(effects, ((0.9, 0.1), (0.2, 0.8)))},
+        parents=dict.fromkeys(effects, ("cause",)),
+    )
+    pgmio.save(model, "star.json")
+    (tmp_path / "in.csv").write_text(",".join(effects) + "\nyes" + "," * 29 + "\n")
+    result = pgmio_cli("predict", "star.json", "in.csv", "--fill", "-o", "out.csv", "--json").json
+    assert [warning["code"] for warning in result["warnings"]] == ["approximate-fill"]
+    # 0.4 * 0.1 * 0.9**29 > 0.6 * 0.8**30, so the cause is best absent.
+    assert rows_of("out.csv")[1][:30] == ["yes"] + ["no"] * 29
+
+
 def test_an_unseen_value_warns_and_strict_writes_nothing(tmp_path):
     (tmp_path / "in.csv").write_text("smoke\nyes\nno\nsometimes\n")
     (tmp_path / "out.csv").write_text("old")

@@ -13,6 +13,7 @@ from pgmio.engines.learning.model_selection import (
     merge_cases,
 )
 from tests.support.datasets import dataset
+from tests.support.places import CASES
 
 ROWS = 600
 
@@ -78,3 +79,22 @@ def test_no_split_merges_or_divides_a_respondent():
     assert (folds.sum(axis=0) == weights).all()
     sample = bootstrap_sample(data, rng)
     assert (sample.weights / np.where(sample.codes[0], 11, 7)).sum() == 40
+
+
+def test_a_survey_of_independent_answers_has_no_arc():
+    assert not pgmio.learn(
+        CASES / "tables/survey-weights-independent.csv", sampling_weights="w"
+    ).arcs
+
+
+def test_a_survey_of_noise_is_classified_near_chance():
+    options = {"target": "y", "sampling_weights": "w", "drop": "w2", "folds": 5}
+    report = pgmio.learn(CASES / "tables/survey-noise.csv", **options).provenance["report"]
+    assert 0.35 < report["cross_validation"]["accuracy"] < 0.65
+
+
+def test_a_score_counts_respondents_and_weighs_their_shares():
+    engine = pgmio.Engine(pgmio.BayesNet({"x": ["a", "b"]}, {"x": [0.2, 0.8]}))
+    score = engine.score({"x": ["a", "b"], "w": [3000, 1000]}, sampling_weights="w")
+    assert score["rows"] == 2
+    assert score["mean_log_likelihood"] == pytest.approx(0.75 * np.log(0.2) + 0.25 * np.log(0.8))

@@ -34,15 +34,13 @@ _MONTH = (
 )
 _DAY = r"(?:[0-2]?\d|3[01])"
 _TIME = r"[0-2]?\d:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[+-][\d:]{2,5}))?"
-_DATE = re.compile(
-    rf"(?:[^\W\d]{{3,9}},? )?(?:[12]\d{{3}}([-/.])[01]?\d\1{_DAY}|\d{{4}}年\d\d?月\d\d?日"
+# These two are slow to compile, so that waits for a column with digits among its words.
+_DATE = (
+    rf"(?i)(?:[^\W\d]{{3,9}},? )?(?:[12]\d{{3}}([-/.])[01]?\d\1{_DAY}|\d{{4}}年\d\d?月\d\d?日"
     rf"|{_DAY}([-/.]){_DAY}\2(?:[12]\d)?\d\d|{_DAY}(?:\.|st|nd|rd|th)?[ -]?{_MONTH},?[ -]?\d{{2,4}}"
-    rf"|{_MONTH} {_DAY}(?:st|nd|rd|th)?,? \d{{4}})(?:(?:t|,? +){_TIME})?",
-    re.IGNORECASE,
+    rf"|{_MONTH} {_DAY}(?:st|nd|rd|th)?,? \d{{4}})(?:(?:t|,? +){_TIME})?"
 )
-_PERIOD = re.compile(
-    rf"{_TIME}|[12]\d{{3}}[-/][01]\d|[01]?\d/[12]\d{{3}}|{_MONTH}[ -]\d{{2,4}}", re.IGNORECASE
-)
+_PERIOD = rf"(?i){_TIME}|[12]\d{{3}}[-/][01]\d|[01]?\d/[12]\d{{3}}|{_MONTH}[ -]\d{{2,4}}"
 _PACKED_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
 
 
@@ -81,7 +79,10 @@ def _holds_dates(column: Column) -> bool:
         return True
     if len(column.words):
         many = len(column.filled) > _HOURS  # the hours of a day make good states
-        dated = sum(bool(_DATE.fullmatch(t) or (many and _PERIOD.fullmatch(t))) for t in sample)
+        texts = (text for text in sample if len(text) > 3 and any(map(str.isdecimal, text)))
+        dated = sum(
+            bool(re.fullmatch(_DATE, t) or (many and re.fullmatch(_PERIOD, t))) for t in texts
+        )
         return dated >= 0.8 * len(sample)
     low, high = column.levels[0][[0, -1]]
     if {"date", "datetime", "timestamp"} & set(column.name_words):

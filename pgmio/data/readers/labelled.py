@@ -109,9 +109,7 @@ def _from_r(rdata: Any, stream: IO[bytes], encoding: str | None) -> pa.Table:
 def _r_column(name: str, values: Any) -> tuple[pa.Field, pa.Array]:
     values, attributes = values if isinstance(values, tuple) else (values, {})
     labels, coded = attributes.get("labels"), {}
-    if (
-        labels is not None
-    ):  # a named vector, which is read as an array with the names as coordinates
+    if labels is not None:  # a named vector, read as an array with the names as coordinates
         coded = dict(
             zip(labels.values.tolist(), labels[labels.dims[0]].values.tolist(), strict=True)
         )

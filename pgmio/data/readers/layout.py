@@ -149,9 +149,11 @@ def _columns(row: Row, body: Sequence[Row], width: int) -> list[tuple[str, list[
     """For each column with values below this row: the row's cell, those values, and if numeric."""
     below = [r.cells for r in body[:_ROWS_JUDGED] if len(r.cells) >= width and r.cells != row.cells]
     found = []
-    for i, cell in enumerate(row.cells[: min(width, _COLUMNS_JUDGED)]):
-        values = [x for r in below if (x := r[i].strip()) and x not in cells.USUAL_NA]
-        kinds = Counter(values)
+    for cell, *column in zip(row.cells[: min(width, _COLUMNS_JUDGED)], *below, strict=False):
+        kinds = Counter(map(str.strip, column))
+        for empty in kinds.keys() & {"", *cells.USUAL_NA}:
+            del kinds[empty]
+        values = list(kinds.elements())
         numbers = sum(count for value, count in kinds.items() if _is_number(value))
         marks = sum(count for value, count in kinds.items() if cells.is_placeholder(value))
         if values:
