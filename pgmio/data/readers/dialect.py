@@ -42,7 +42,8 @@ class Dialect:
         if self.escaped:  # any other backslash is part of the text
             text = re.sub(rf"\\(?:({self.quote})|(\\))", r"\1\1\2", text)
         lines = io.StringIO(text, newline="").readlines()
-        padded = bool(self.quote) and f"{self.separator} {self.quote}" in re.sub("  +", " ", text)
+        may_be_padded = bool(self.quote) and self.quote in text
+        padded = may_be_padded and f"{self.separator} {self.quote}" in re.sub("  +", " ", text)
         reader = csv.reader(
             (line.replace("\t", " ").strip() + "\n" for line in lines) if self.aligned else lines,
             delimiter=self.separator,
