@@ -179,7 +179,6 @@ class _TableFitter:
             self._fit_column(i, Column(counted, self.na[i], self.respondents_per_weight))
         self._report()
         variables, partitions = self._encode()
-        raw.keep_columns(list(self.discretizers))
         entries = [
             {"name": name, **(self.entries.get(i) or {"use": "left out", "why": self.left_out[i]})}
             for i, name in enumerate(self.names)
@@ -272,6 +271,7 @@ class _TableFitter:
         tables = list(zip(*self.codes.values(), strict=True))
         encoded = self.raw.persist(_encode, tables, variables, places, scale, self.design_effect)
         self.codes.clear()
+        self.raw.keep_columns(list(self.discretizers))  # folds bin these again
         parts, complete = [part for part, _ in encoded], all(whole for _, whole in encoded)
         parts = parts if executor.workers else [concatenate(parts)]
         return variables, Partitions(executor, parts, self.rows, self.total * scale, complete)
