@@ -97,7 +97,7 @@ def test_an_option_overrides_each_guess(content, options, names, rows, tmp_path)
         ("a\n東京\n、\n".encode("shift-jis"), 'line 2: .*encoding="cp1251"'),
         (bytes(range(256)) * 9, "not a table"),
         ('{"format": "pgmio"}', "JSON, not a table"),
-        (gzip.compress(b"a,b\n1,2\n" * 50)[:-9], "damaged or cut short"),
+        (gzip.compress(b"a,b\n1,2\n" * 50, mtime=0)[:-9], "damaged or cut short"),
         (b"PAR1 and no more", "Parquet file is damaged"),
         (b"PK\x03\x04 and no more", "workbook is damaged"),
         (ARFF + "x,1\nx\n", "line 6: has 1 value for 2 attributes"),
