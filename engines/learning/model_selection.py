@@ -30,7 +30,7 @@ _MOST_EXACT_CASES = 10**9  # numpy's limit
 
 def merge_cases(data: Dataset) -> Dataset:
     """Equal rows as one with their count. In a survey, each respondent stays a row."""
-    return data.distinct_rows() if data.design_effect is None and data.units is None else data
+    return data if data.is_survey else data.distinct_rows()
 
 
 def stratified_folds(

@@ -89,6 +89,11 @@ class Dataset:
         """The number of cases: the rows, each counted by its weight."""
         return float(self.weights.sum())
 
+    @property
+    def is_survey(self) -> bool:
+        """Whether it has sampling weights, strata or clusters, so that its rows are not i.i.d."""
+        return self.design_effect is not None or self.units is not None
+
     @cached_property
     def complete(self) -> bool:
         return bool(self.codes.min(initial=0) > UNOBSERVED)

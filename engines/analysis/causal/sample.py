@@ -32,8 +32,8 @@ class Sample:
     @classmethod
     def of(cls, data: Dataset, numbers: Mapping[str, Floats]) -> "Sample":
         """In an order that depends on the rows' content alone, so that the folds do too."""
-        ones, is_survey = np.ones(len(data)), data.design_effect is not None
-        cases, weights = (ones, data.weights) if is_survey else (data.weights, ones)
+        ones, is_sampled = np.ones(len(data)), data.design_effect is not None
+        cases, weights = (ones, data.weights) if is_sampled else (data.weights, ones)
         sample = cls(data, numbers, cases, weights, data.units)
         return sample.take(np.lexsort([data.weights, *map(sample.column, data.names)]))
 

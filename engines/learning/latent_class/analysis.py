@@ -54,7 +54,7 @@ class Analysis:
         self.data, self.cases, self.scale = data, training.partitions.total, weight_scale(data)
         self.design = self.covariates.design if self.covariates else Design.intercept(len(data))
         self.rows = Responses(data.codes, data.cardinalities, data.weights, self.design)
-        self.is_survey = data.design_effect is not None or data.units is not None
+        self.is_survey = data.is_survey
         self.widening = widening(data.units, 1 - _LEVEL)
         self.is_sample = training.is_sample
         self._table = PartitionedRows(*training) if self.is_sample else None

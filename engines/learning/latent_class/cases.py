@@ -46,8 +46,8 @@ def drop_empty_rows(training: TrainingSet) -> TrainingSet:
         return training
     if len(items) == table.rows:
         return keep_rows(items, has_answer(items)).whole()
-    is_survey = items.design_effect is not None
-    scaling = (rows / total, rows * squares / total**2) if is_survey else (1.0, None)
+    is_sampled = items.design_effect is not None
+    scaling = (rows / total, rows * squares / total**2) if is_sampled else (1.0, None)
     table = table.map(_answered_rows, *scaling)
     table = table._replace(rows=rows, total=total * scaling[0], complete=not incomplete)
     return TrainingSet(_answered_rows(items, *scaling), table)

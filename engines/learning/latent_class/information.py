@@ -62,14 +62,13 @@ def standard_errors(rows: Responses, parameters: Floats, fixed: Flags, data: Dat
     free = _free_logits(rows, parameters, fixed)
     jacobians = _jacobians(rows, parameters, free)
     size = jacobians.shares.shape[-1]
-    is_survey = data.design_effect is not None or data.units is not None
     information, spread = np.zeros((size, size)), np.zeros((size, size))
     by_unit = None if data.units is None else _UnitTotals(rows, data.units, data.weights, size)
     for part, scores in _scores(rows, parameters, free):
         information += _cross_products(scores, rows.weights[part])
         if by_unit is not None:
             by_unit.add(part, scores)
-        elif is_survey:
+        elif data.is_survey:
             spread += _cross_products(scores, rows.squares[part])
     if (rows.weights @ rows.posteriors(parameters) < _LEAST_CASES * free.sum(axis=0)).any():
         information += _to_observed(rows, parameters, free)
@@ -82,7 +81,7 @@ def standard_errors(rows: Responses, parameters: Floats, fixed: Flags, data: Dat
     def errors(jacobian: Floats) -> Floats:
         along = jacobian @ basis
         squares, solved = along**2, along[..., regular] / values[regular]
-        if is_survey:
+        if data.is_survey:
             gradients = solved @ basis[:, regular].T
             variances = (gradients @ spread * gradients).sum(axis=-1)
         else:

@@ -109,12 +109,7 @@ class Solution:
 
     def _chi_squares(self) -> dict[str, float | None]:
         data = self.data
-        if (
-            self.is_panel
-            or data.codes[1:].min() < 0
-            or data.design_effect
-            or data.units is not None
-        ):
+        if self.is_panel or data.codes[1:].min() < 0 or data.cases.is_survey:
             return {"g2": None, "chi2": None}
         rows = data.distinct()
         log_p = SequenceSolver(self.chain, rows, self.task.resources).log_probs(self.p)

@@ -57,7 +57,7 @@ def standard_errors(
     is_regular, basis = values > _SINGULAR, scale[:, None] * vectors
     along = jacobian @ basis
     solved = along[:, is_regular] / values[is_regular]
-    if data.design_effect is None and data.units is None:
+    if not data.cases.is_survey:
         variances = (solved * along[:, is_regular]).sum(axis=1)
     else:
         each = SequenceSolver(chain, data, resources).counts_by_sequence(p)

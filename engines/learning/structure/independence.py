@@ -46,8 +46,7 @@ _NOTHING = Test(0.0, 0, 1.0, 0.0)
 
 class Tester:
     def __init__(self, data: Dataset) -> None:
-        self.is_survey = data.design_effect is not None or data.units is not None
-        self.data = data if self.is_survey else data.distinct_rows()
+        self.data = data if data.is_survey else data.distinct_rows()
         self.is_number = [v.cuts is not None and len(v.cuts) > 1 for v in data.variables]
         self.tables = [
             _features(cases[:-1], len(variable.cuts or ()) + 1 if is_number else 0)
@@ -58,7 +57,7 @@ class Tester:
 
     def test(self, a: int, b: int, given: Sequence[int]) -> Test:
         members, data = [*given, a, b], self.data
-        is_plain = not self.is_survey and not any(self.is_number[v] for v in members)
+        is_plain = not self.data.is_survey and not any(self.is_number[v] for v in members)
         cards = data.cardinalities[members].tolist()
         if is_plain and math.prod(cards) <= _DENSE_CELLS:
             return pearson(family_counts(data, members).reshape(-1, *cards[-2:]))

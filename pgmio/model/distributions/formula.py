@@ -237,6 +237,11 @@ class Formula(Table):
         found = super()._frame(limit)
         return found._replace(title=f"{found.title} = {self._text}")
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Formula) and not (self.family or other.family):
+            return self._text == other._text and np.array_equal(self._rows, other._rows)
+        return super().__eq__(other)
+
     def __repr__(self) -> str:
         return (
             super().__repr__()

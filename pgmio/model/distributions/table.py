@@ -94,6 +94,11 @@ class Table(Cpd, Tabular, Mapping[Any, Any]):
         counts = None if self._counts is None else np.asarray(self._counts[at])
         return Table(self.family[len(at) :], self.expanded[at], counts)
 
+    def __eq__(self, other: object) -> bool:
+        if not self.family or (isinstance(other, Table) and not other.family):
+            return self is other  # outside a model it has no numbers to compare
+        return super().__eq__(other)
+
     def __repr__(self) -> str:
         return super().__repr__() if self.family else f"{type(self).__name__}(...)"
 

@@ -175,3 +175,12 @@ def test_a_regression_on_ten_covariates_is_a_small_file(tmp_path):
     assert found == pytest.approx(
         model.report.to_pandas("fit")["log_likelihood"].iloc[-1], abs=1e-3
     )
+
+
+def test_distributions_that_are_in_no_model_compare_by_what_they_were_given():
+    assert Formula("a or b") == Formula("a or b") != Formula("a and b")
+    assert Formula("a", rows=[0.2, 0.8]) == Formula("a", rows=[0.2, 0.8]) != Formula("a")
+    bound = BayesNet({"a": ["no", "yes"]}, {"a": "Bernoulli(0.8)"}).table("a")
+    for loose in Formula("Bernoulli(0.8)"), pgmio.NoisyMax({}, leak=0.8):
+        assert loose != bound != loose != {"no": 0.2, "yes": 0.8}
+    assert pgmio.NoisyMax({}, leak=0.8) != pgmio.NoisyMax({}, leak=0.7)
