@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, TypedDict, TypeVar
+from typing import Annotated, Any, TypedDict, TypeVar
 
 from pgmio.core.errors import OptionError
 from pgmio.core.events import holding
@@ -101,6 +101,27 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> Ite
     finally:
         ended.set()
         pool.shutdown(cancel_futures=True)
+
+
+# The limit is the whole process's. As a stack, it is lifted by whichever caller ends last.
+_blas_limits: list[Any] = []
+_blas_lock = threading.Lock()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """For many small matrix products. The BLAS's own threads do not speed those up, and their
+    spinning makes the work several times slower on a busy machine.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        _blas_limits.append(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 def memory_budget(max_memory: float | str | None) -> int:

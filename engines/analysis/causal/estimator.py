@@ -15,6 +15,7 @@ from scipy.special import expit, logit, stdtrit
 from pgmio.core import events
 from pgmio.core.arrays import Flags, Floats, Ints, sums_by
 from pgmio.core.errors import DataError
+from pgmio.core.machine import single_threaded_blas
 from pgmio.core.text import option, quote, weight_text
 from pgmio.engines.analysis.causal import contrast, overlap
 from pgmio.engines.analysis.causal.contrast import Interval
@@ -55,6 +56,7 @@ class _Fitted(NamedTuple):
     outcomes: Floats
 
 
+@single_threaded_blas()
 def estimate_effect(
     sample: Sample,
     estimand: Estimand,

@@ -5,8 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import pgmio
+from pgmio.core.machine import single_threaded_blas
+from pgmio.engines.analysis.causal import estimator
 from tests.support.cli import pgmio_cli
 from tests.support.places import CASES, SHARED, needs_shared
 
@@ -119,6 +122,25 @@ def test_the_tables_order_units_and_threads_change_nothing():
     assert estimate(table.sample(frac=1, random_state=1)[[*"yazx"]], threads=1) == found
     other = estimate(table.assign(x=table.x * 1e6, y=table.y * 1e-3))
     assert other.effect == pytest.approx(found.effect * 1e-3, 1e-3)
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_the_blas_has_one_thread_meanwhile_and_gets_its_own_back(monkeypatch):
+    seen, regress = set(), estimator.regress
+    monkeypatch.setattr(estimator, "regress", lambda *a: seen.update(blas_threads()) or regress(*a))
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        estimate(study(300))
+        assert seen <= {1}
+        assert blas_threads() == before
+        first, second = single_threaded_blas(), single_threaded_blas()  # as in two threads
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert blas_threads() <= {1}
+        second.__exit__(None, None, None)
+        assert blas_threads() == before
 
 
 def test_an_interaction_and_a_threshold_that_confound_are_found():
