@@ -54,7 +54,6 @@ class Analysis:
         self.data, self.cases, self.scale = data, training.partitions.total, weight_scale(data)
         self.design = self.covariates.design if self.covariates else Design.intercept(len(data))
         self.rows = Responses(data.codes, data.cardinalities, data.weights, self.design)
-        self.is_survey = data.is_survey
         self.widening = widening(data.units, 1 - _LEVEL)
         self.is_sample = training.is_sample
         self._table = PartitionedRows(*training) if self.is_sample else None
@@ -63,7 +62,7 @@ class Analysis:
             ["g2", "chi2", *["df"] * bool(self.covariates)],
             {
                 "with covariates, the rows do not share one distribution": bool(self.covariates),
-                "in a survey, they have no chi-square distribution": self.is_survey,
+                "in a survey, they have no chi-square distribution": data.is_survey,
                 "they need complete rows, and some answers are missing": not data.complete,
                 ON_A_SAMPLE: self.is_sample,
             },
@@ -146,7 +145,7 @@ class Analysis:
             entry.update(blrt=None, blrt_p=None)
         tested = [(s, entry) for s, entry in zip(solutions, table, strict=True) if s.classes > 1]
         obstacles = {
-            "in a survey, the model cannot simulate the sample": self.is_survey,
+            "in a survey, the model cannot simulate the sample": self.data.is_survey,
             "the weights are not whole numbers of cases": bool((self.data.weights % 1).any()),
             ON_A_SAMPLE: self.is_sample,
             "there are too many cases to simulate": not bootstrap.can_simulate(self.rows),

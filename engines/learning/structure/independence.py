@@ -21,6 +21,7 @@ from pgmio.core.arrays import Floats, Ints, sums_by
 from pgmio.data.dataset import Dataset
 from pgmio.engines.learning import surveys
 from pgmio.engines.learning.counting import family_counts, state_totals
+from pgmio.engines.learning.model_selection import merge_cases
 from pgmio.engines.learning.normal_scores import mid_ranks, normal_scores
 
 _DENSE_CELLS, _MOST_CELLS = 20_000, 20_000_000
@@ -46,7 +47,7 @@ _NOTHING = Test(0.0, 0, 1.0, 0.0)
 
 class Tester:
     def __init__(self, data: Dataset) -> None:
-        self.data = data if data.is_survey else data.distinct_rows()
+        self.data = merge_cases(data)
         self.is_number = [v.cuts is not None and len(v.cuts) > 1 for v in data.variables]
         self.tables = [
             _features(cases[:-1], len(variable.cuts or ()) + 1 if is_number else 0)
