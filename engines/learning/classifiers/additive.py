@@ -16,7 +16,9 @@ from pgmio.engines.learning.classifiers.features import (
     Rows,
     Scores,
     Singles,
+    class_counts,
 )
+from pgmio.engines.learning.classifiers.relevance import screened
 from pgmio.engines.learning.lbfgs import dot, minimize
 from pgmio.engines.learning.model_selection import tune
 
@@ -40,6 +42,15 @@ class _Trial(NamedTuple):
     ridge: float
     loss: float
     coefficients: list[Singles]
+
+
+class Tuned(NamedTuple):
+    """scores: each fold's model."""
+
+    ridge: float
+    loss: float
+    scores: list[Scores]
+    is_screened: bool = False
 
 
 def class_shares(rows: Rows, classes: int) -> Floats:
@@ -107,9 +118,21 @@ def scores_of(features: Features, coefficients: Singles, classes: int) -> Scores
     return Scores(features.table(coefficients)[:, :classes].astype(np.float64), np.arange(classes))
 
 
-def tune_ridge(folds: Sequence[Fold], classes: int, clock: Clock) -> tuple[float, list[Scores]]:
-    """The ridge with the least held-out log-loss, and each fold's model under it."""
+def tune_prior(folds: Sequence[Fold], classes: int, may_screen: bool, clock: Clock) -> Tuned:
+    """The ridge, and whether to screen the attributes, by the least held-out log-loss."""
+    best = _tune_ridge(folds, classes, clock)
+    if not may_screen or clock.is_up():
+        return best
+    counts = (class_counts(fold.train, len(fold.features.shares), classes) for fold in folds)
+    sparse = [
+        fold._replace(features=screened(fold.features, own))
+        for fold, own in zip(folds, counts, strict=True)
+    ]
+    other = _tune_ridge(sparse, classes, clock)
+    return other._replace(is_screened=True) if other.loss < best.loss else best
 
+
+def _tune_ridge(folds: Sequence[Fold], classes: int, clock: Clock) -> Tuned:
     def refit(best: _Trial | None, ridge: float) -> _Trial:
         events.progress("Choosing the ridge")
         loss, fits = 0.0, []
@@ -122,4 +145,5 @@ def tune_ridge(folds: Sequence[Fold], classes: int, clock: Clock) -> tuple[float
     first = refit(None, _FIRST_RIDGE)
     best = tune(RIDGES, _FIRST_RIDGE, first, refit, lambda new, old: new.loss < old.loss, clock)
     pairs = zip(folds, best.coefficients, strict=True)
-    return best.ridge, [scores_of(fold.features, fitted, classes) for fold, fitted in pairs]
+    scores = [scores_of(fold.features, fitted, classes) for fold, fitted in pairs]
+    return Tuned(best.ridge, best.loss, scores)

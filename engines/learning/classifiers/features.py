@@ -2,7 +2,7 @@
 
 A nominal attribute has a feature for each state. A number has a linear term, a few cosines of its
 rank, and a step at each cut that MDL finds, so that a ridge prefers smooth effects but allows a
-threshold. All of an attribute's features are scaled by how much it tells about the class.
+threshold.
 """
 
 import math
@@ -16,7 +16,7 @@ from pgmio.core import cells
 from pgmio.core.arrays import Floats, Ints, offsets, sums_by
 from pgmio.data.dataset import Dataset
 from pgmio.data.fitting.column import MOST_NUMBER_STATES
-from pgmio.data.fitting.discretize import mdl_starts, x_log_x
+from pgmio.data.fitting.discretize import mdl_starts
 from pgmio.engines.kernels import softmax as kernels
 from pgmio.engines.learning.model_selection import draw_rows
 from pgmio.engines.learning.scores import weight_scale
@@ -32,8 +32,6 @@ _MOST_SCORES = 1_000_000  # rows x components
 # values is not binned, and may be a code, so each of its states has a feature of its own too.
 _LINEAR, _COSINE, _STEP, _ONE_HOT = 0.7, 0.5, 0.7, 0.5
 _FARTHEST, _COSINES = 4.0, 6  # the linear term is clipped at so many standard deviations
-_LEAST_RELEVANCE = 0.3
-_NOISE = 2.0  # so many deviations by chance are added to every attribute's information
 
 
 class Rows(NamedTuple):
@@ -90,6 +88,11 @@ class Features(NamedTuple):
         shares, values = self.shares.repeat(np.diff(self.entry_at)), self.values.astype(float)
         mean, square = (sums_by(self.columns, shares * values**k, self.size) for k in (1, 2))
         return np.concatenate([[1], (square - mean**2)[1:].clip(0)])
+
+    def scaled(self, variances: Floats) -> "Features":
+        """So that a ridge gives each attribute's coefficients this multiple of its variance."""
+        scales = np.sqrt(np.append(1, variances)).repeat(np.diff(self.entry_at[self.state_at]))
+        return self._replace(values=(self.values * scales).astype(np.float32))
 
 
 class Scores(NamedTuple):
@@ -154,32 +157,6 @@ def features_for(attributes: Sequence[Variable], counts: Floats) -> Features:
     return Features(
         state_at, entry_at, columns.astype(np.int32), values.astype(np.float32), shares, size
     )
-
-
-def by_relevance(features: Features, counts: Floats) -> Features:
-    """Scaled by each attribute's mutual information with the class, relative to the mean of all."""
-    information, noise = _information(counts, features.state_at)
-    if not noise.any():
-        return features
-    # Where no attribute tells more than chance would, all are alike.
-    information += _NOISE * noise[noise > 0].mean()
-    relevance = information / information[noise > 0].mean()
-    scales = np.sqrt(np.append(1, _LEAST_RELEVANCE + (1 - _LEAST_RELEVANCE) * relevance))
-    by_entry = scales.repeat(np.diff(features.entry_at[features.state_at]))
-    return features._replace(values=(features.values * by_entry).astype(np.float32))
-
-
-def _information(counts: Floats, state_at: Ints) -> tuple[Floats, Floats]:
-    """Each attribute's, in nats, less Miller and Madow's bias; and its deviation by chance."""
-    firsts, observed = state_at[1:-1], counts.copy()
-    observed[state_at[1:] - 1] = 0
-    by_state, by_class = observed.sum(axis=1), np.add.reduceat(observed, firsts)
-    nats = np.add.reduceat(x_log_x(observed).sum(axis=1) - x_log_x(by_state), firsts)
-    nats += x_log_x(by_class.sum(axis=1)) - x_log_x(by_class).sum(axis=1)
-    nats *= math.log(2)
-    states, classes = np.add.reduceat(by_state > 0, firsts), (by_class > 0).sum(axis=1)
-    freedom, cases = (states - 1).clip(0) * (classes - 1).clip(0), by_class.sum(axis=1).clip(1)
-    return (nats - freedom / 2).clip(0) / cases, np.sqrt(freedom / 2) / cases
 
 
 def _entries(variable: Variable, counts: Floats, shares: Floats) -> tuple[Ints, Ints, Floats]:

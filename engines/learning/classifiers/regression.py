@@ -31,11 +31,15 @@ from pgmio.engines.learning.classifiers.features import (
     Features,
     Rows,
     Scores,
-    by_relevance,
     class_counts,
     features_for,
     rows_of,
     state_offsets,
+)
+from pgmio.engines.learning.classifiers.relevance import (
+    by_relevance,
+    screened,
+    some_stand_out,
 )
 from pgmio.engines.learning.counting import family_counts
 from pgmio.engines.learning.model_selection import case_folds
@@ -43,6 +47,7 @@ from pgmio.model import Variable
 from pgmio.model.distributions.protocol import table_shape
 
 _FOLDS, _ENOUGH_HELD_OUT, _MOST_TUNING_ROWS = 3, 2_000, 60_000
+_ENOUGH_EVENTS = 500  # held-out rows outside the commonest class
 _MOST_CELLS = 10_000_000  # of a mixture, whatever the budget
 _BYTES_A_CELL = 200  # for L-BFGS's history, or for Adam's moments in blocks that may not be full
 
@@ -56,13 +61,18 @@ def learn_regression(training: TrainingSet, task: Task) -> Fit:
     rows, trial = rows_of(cases), replace(task, clock=task.clock.share(0.6))
     counts = class_counts(rows, int(state_offsets(attributes)[-1]), classes)
     unscaled = features_for(attributes, counts)
-    ridge, blend = _tune(_inner_folds(cases, rows, unscaled, task), classes, most, trial)
+    folds = _inner_folds(cases, rows, unscaled, task)
+    may_screen = some_stand_out(unscaled, counts)
+    prior = additive.tune_prior(folds, classes, may_screen, trial.clock.share(0.5))
+    blend = _blend(folds, prior.scores, most, trial) if most else None
 
     events.progress("Fitting the additive model")
     features = by_relevance(unscaled, counts)
     clock = task.clock if blend is None else task.clock.share(0.5)
-    coefficients, passes = additive.fit(features, rows, classes, ridge, clock)
-    scores = additive.scores_of(features, coefficients, classes)
+    # The mixture keeps every attribute, since those of an interaction may tell nothing alone.
+    own = screened(features, counts) if prior.is_screened else features
+    coefficients, passes = additive.fit(own, rows, classes, prior.ridge, clock)
+    scores = additive.scores_of(own, coefficients, classes)
     if blend is not None:
         rng = task.generator(_FOLDS + 1)
         components, more = mixture.fit(features, rows, classes, most, rng, task.clock)
@@ -75,7 +85,7 @@ def learn_regression(training: TrainingSet, task: Task) -> Fit:
     hidden = [variable for variable in model.variables.values() if variable.name not in data.names]
     # Every network's report has an estimate and a smoothing. Here the ridge does the latter's job.
     report = {"search": "mixture" if hidden else "additive", "estimate": "conditional"}
-    figures = {"smoothing": 0.0, "passes": passes, "ridge": ridge}
+    figures = {"smoothing": 0.0, "passes": passes, "ridge": prior.ridge}
     return Fit(model.replace(variables=[*data.variables, *hidden]), report | figures)
 
 
@@ -126,7 +136,7 @@ def _most_components(variables: Sequence[Variable], task: Task) -> int:
 
 
 def _inner_folds(data: Dataset, rows: Rows, unscaled: Features, task: Task) -> list[Fold]:
-    """Three, or fewer on a large table; none if there are hardly any rows."""
+    """Three, or fewer on a large table with many events; none if there are hardly any rows."""
     rng, classes = task.generator(), len(data.variables[-1].states)
     # A row that stands for several cases is divided like that many rows.
     pieces = np.ceil(data.weights) if data.design_effect is None else np.ones(len(data))
@@ -144,15 +154,10 @@ def _inner_folds(data: Dataset, rows: Rows, unscaled: Features, task: Task) -> l
         train, test = (rows.with_weights(rows.weights * n / pieces) for n in (pieces - held, held))
         counts = class_counts(train, len(unscaled.shares), classes)
         folds.append(Fold(by_relevance(unscaled, counts), train, test))
-        if sum(len(fold.test.weights) for fold in folds) >= _ENOUGH_HELD_OUT:
+        tested = sum(np.bincount(fold.test.classes, minlength=classes) for fold in folds)
+        if np.sum(tested) >= _ENOUGH_HELD_OUT and np.sum(tested) - np.max(tested) >= _ENOUGH_EVENTS:
             break
     return folds
-
-
-def _tune(folds: list[Fold], classes: int, most: int, task: Task) -> tuple[float, Blend | None]:
-    """The additive model's ridge, and how to blend it with a mixture, if at all."""
-    ridge, fits = additive.tune_ridge(folds, classes, task.clock.share(0.5))
-    return ridge, _blend(folds, fits, most, task) if most else None
 
 
 def _blend(folds: list[Fold], fits: list[Scores], most: int, task: Task) -> Blend | None:

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import quad_vec
 from scipy.optimize import rosen, rosen_der
-from scipy.special import softmax
-from scipy.stats import chi2_contingency
+from scipy.special import expit, softmax
+from scipy.stats import chi2, chi2_contingency
 from sklearn.linear_model import LogisticRegression
 
 import pgmio
@@ -14,7 +15,7 @@ from pgmio.core import events
 from pgmio.data.dataset import Dataset
 from pgmio.data.fitting.empty_cells import tell_about_class
 from pgmio.engines.learning.base import Clock
-from pgmio.engines.learning.classifiers import additive, regression
+from pgmio.engines.learning.classifiers import additive, regression, relevance
 from pgmio.engines.learning.classifiers import features as f
 from pgmio.engines.learning.classifiers.as_network import as_network
 from pgmio.engines.learning.lbfgs import minimize
@@ -71,7 +72,7 @@ def test_the_additive_model_is_logistic_regression_on_its_features(classes):
     data.codes[0, ::7] = -1
     rows, attributes = f.rows_of(data), data.variables[:-1]
     counts = f.class_counts(rows, f.state_offsets(attributes)[-1], classes)
-    features = f.by_relevance(f.features_for(attributes, counts), counts)
+    features = relevance.by_relevance(f.features_for(attributes, counts), counts)
     matrix = np.zeros((len(counts), features.size))
     matrix[np.arange(len(counts)).repeat(np.diff(features.entry_at)), features.columns] = (
         features.values
@@ -120,6 +121,50 @@ def test_a_rare_class_and_a_useless_feature(search):
     model = pgmio.learn(RARE, target="y", search=search, strict=True)
     assert pgmio.Engine(model).predict(RARE)[:, 1] == pytest.approx(0.05, abs=0.005)
     assert pgmio.Engine(model).posterior("y")["yes"] == pytest.approx(0.05, abs=0.005)
+
+
+def among_noise(rows, intercept, seed):
+    """Four of 154 columns tell about the class. The table, and each row's true risk."""
+    rng = np.random.default_rng(seed)
+    causes = [rng.integers(4, size=rows), rng.random(rows) < 0.25, rng.random(rows) < 0.05]
+    codes = np.column_stack([*causes, rng.integers(3, size=(rows, 151))])
+    risks = expit(intercept + codes[:, :4] @ [0.45, 1.1, 2, 0.3])
+    table = pd.DataFrame(np.array([*"abcd"])[codes]).add_prefix("x")
+    return table.assign(c=1 * (rng.random(rows) < risks)), risks
+
+
+@pytest.mark.parametrize(("rows", "intercept"), [(5_000, -5.9), (500, -2)])
+def test_many_useless_attributes_do_not_flatten_the_useful_ones(rows, intercept):
+    new, risks = among_noise(5_000, intercept, seed=10)
+
+    def loss(p):
+        return -(risks * np.log(p) + (1 - risks) * np.log1p(-p)).mean()
+
+    gains = []
+    for seed in range(3):
+        p = predictions(among_noise(rows, intercept, seed)[0], new)[:, 1]
+        riskiest = np.argsort(-p)[:100]
+        assert p[riskiest].mean() == pytest.approx(risks[riskiest].mean(), rel=0.35)
+        gains.append((loss(risks.mean()) - loss(p)) / (loss(risks.mean()) - loss(risks)))
+    assert np.mean(gains) > 0.65
+
+
+def test_inclusion_probabilities_agree_with_numerical_integration():
+    tables = [[[60, 40], [40, 60]], [[50, 45], [50, 55]], [[40, 25], [30, 35], [30, 40]]]
+    tests = [chi2_contingency(table, False, "log-likelihood") for table in tables]
+    widths = 1 + relevance._SLABS
+    factors = np.array(
+        [(chi2.pdf(g / widths, df) / widths).mean() / chi2.pdf(g, df) for g, _, df, _ in tests]
+    )
+
+    def joint(share):
+        each = 1 - share + share * factors
+        return np.append(1, share * factors / each) * each.prod()
+
+    total, *included = quad_vec(joint, 0, 1)[0]
+    counts = np.vstack([[100, 100], *([*table, [0, 0]] for table in tables)]).astype(float)
+    found = relevance.inclusion_probabilities(counts, np.array([0, 1, 4, 7, 11]))
+    assert found == pytest.approx(included / total, abs=0.01)
 
 
 def test_a_mixture_for_a_class_that_most_batches_would_lack():
