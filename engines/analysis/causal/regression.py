@@ -1,8 +1,9 @@
 """A regression that adapts to its rows, for propensity scores and for outcomes.
 
 It is a generalised additive model. Each group of coefficients has a normal prior, whose variance is
-chosen by empirical Bayes. Products and steps are then added while a score test finds some that the
-residuals call for, as in Friedman's MARS.
+chosen by empirical Bayes. Where a few slopes stand out from many, theirs is a scale mixture, as in
+Stephens's adaptive shrinkage. Products and steps are then added while a score test finds some that
+the residuals call for, as in Friedman's MARS.
 """
 
 import math
@@ -29,6 +30,7 @@ from pgmio.engines.learning.classifiers.features import Rows
 _VARIANCES = 10.0 ** np.arange(-6, 1.6, 0.25)  # of a prior, from which each group chooses
 _FIRST_VARIANCE = {FREE: 100.0, MODIFIER: 0.01, "curve": 0.01, "codes": 0.01}
 _LEAST_GAIN = 0.01  # nats
+_MIXTURE_GAIN, _MIXTURE_STEPS = 4.0, 50  # the nats by which it must beat one normal; steps of EM
 _ROUNDS, _ADDED_AT_ONCE, _ALIKE = 6, 6, 0.6
 _MOST_FACTORS, _MOST_TESTED_ROWS = 100, 50_000
 _PRIOR_CASES = 0.1  # in each class, so that one without rows stays possible
@@ -90,6 +92,7 @@ class _Regression:
             self.observed = ((target - self.mean) / self.spread)[:, None]
             self.beta, self.curvature = np.zeros((1, 1)), np.ones(1)
         self.noise, self.variances = 1.0, dict[tuple[str, int], float]()
+        self.scales = np.ones(1)  # each coefficient's prior variance, over its group's
         self.terms = [predictor.main for predictor in problem.predictors]
         self.contrasts = np.zeros((self.count, 0))
         if self.count > 1:
@@ -131,11 +134,13 @@ class _Regression:
         places = {key: i for i, key in enumerate(self.variances)}
         self.groups = np.array([places[key] for key in keys])
         self.beta = np.pad(self.beta, ((0, features.size - len(self.beta)), (0, 0)))
+        self.scales = np.append(self.scales, np.ones(features.size - len(self.scales)))
 
     def descend(self) -> None:
         """Fit the coefficients, and then choose the priors for the next fit."""
         classes, width = self.problem.classes, self.beta.shape[1]
-        ridges = self.noise / self.total / np.array([*self.variances.values()])[self.groups, None]
+        variances = np.array([*self.variances.values()])[self.groups] * self.scales
+        ridges = self.noise / self.total / variances[:, None]
         curvatures = np.outer(self.features.variances(), self.curvature)
         found, _ = descend(
             self.features,
@@ -163,7 +168,8 @@ class _Regression:
         """By the marginal likelihood of the unshrunk coefficients, as if they were independent."""
         width = self.beta.shape[1]
         estimates = self.beta * (1 + ridges / curvatures)
-        spread = (self.noise / self.total / curvatures)[..., None] + _VARIANCES
+        errors = self.noise / self.total / curvatures
+        spread = errors[..., None] + _VARIANCES
         free = (width - 1) / width or 1  # a softmax has one score too many
         deviances = (estimates[..., None] ** 2 / spread + free * np.log(spread)).sum(axis=1)
         by_group = np.zeros((len(self.variances), len(_VARIANCES)))
@@ -171,6 +177,10 @@ class _Regression:
         for key, best in zip(self.variances, _VARIANCES[by_group.argmin(axis=1)], strict=True):
             if key[0] != FREE:
                 self.variances[key] = best * self.problem.undersmoothing
+            if key[0] == LINEAR:
+                slopes = self.groups == [*self.variances].index(key)
+                own = _mixed_variances(deviances[slopes], errors[slopes].mean(axis=1))
+                self.scales[slopes] = 1 if own is None else own / best
 
     def add_terms(self) -> bool:
         chosen: list[Floats] = []
@@ -267,6 +277,23 @@ class _Regression:
         if self.problem.classes:
             return self.scores.posteriors(cases)
         return np.asarray((self.mean + self.spread * self.scores.of(cases)).clip(*self.limits))
+
+
+def _mixed_variances(deviances: Floats, errors: Floats) -> Floats | None:
+    """The variances that shrink each estimate as the best scale mixture does, if one is called for.
+
+    deviances: estimates x `_VARIANCES`. errors: their sampling variances.
+    """
+    logs = (deviances.min(axis=1, keepdims=True) - deviances) / 2
+    likelihoods, shares = np.exp(logs), np.full(len(_VARIANCES), 1 / len(_VARIANCES))
+    for _ in range(_MIXTURE_STEPS):
+        marginals = (likelihoods * shares).sum(axis=1, keepdims=True)
+        posteriors = likelihoods * shares / marginals
+        shares = posteriors.mean(axis=0)
+    if np.log(marginals).sum() < logs.sum(axis=0).max() + _MIXTURE_GAIN:
+        return None
+    weights = posteriors / (errors[:, None] + _VARIANCES)
+    return np.asarray((weights * _VARIANCES).sum(axis=1) / weights.sum(axis=1))
 
 
 def _around(values: Floats) -> Floats:

@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import pgmio
 from pgmio.core.machine import single_threaded_blas
-from pgmio.engines.analysis.causal import estimator
+from pgmio.engines.analysis.causal import estimator, terms
+from pgmio.engines.analysis.causal.regression import Problem, regress
 from tests.support.cli import pgmio_cli
 from tests.support.places import CASES, SHARED, needs_shared
 
@@ -141,6 +142,16 @@ def test_the_blas_has_one_thread_meanwhile_and_gets_its_own_back(monkeypatch):
         assert blas_threads() <= {1}
         second.__exit__(None, None, None)
         assert blas_threads() == before
+
+
+def test_many_useless_confounders_do_not_shrink_the_slopes_of_the_others():
+    rng, weights = np.random.default_rng(0), np.repeat([1.0, 0.0], 500)
+    x = rng.integers(2, size=(100, 1_000))
+    means = 3 * x[0] + 2 * x[1]
+    problem = Problem([terms.categorical(c, weights) for c in x], rng.normal(means, 2), 0)
+    errors = regress(problem, weights, np.arange(500, 1_000)).ravel() - means[500:]
+    # Least squares has 0.024 with the two columns alone, and 1 with all of them.
+    assert (errors**2).mean() < 0.15
 
 
 def test_an_interaction_and_a_threshold_that_confound_are_found():
