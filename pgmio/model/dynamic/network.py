@@ -140,8 +140,10 @@ class DynamicNetwork(Network):
         for name in (name for name, parts in parts_of(terms).items() if parts):
             message = "in a dynamic model, a formula cannot name other utilities"
             faults.add("bad-time", f"utility {quote(name)}", message)
-        for name in (name for name in nodes if parse_copy(name, nodes).base != name):
-            faults.add("duplicate", f"variable {quote(name)}", "is the name of another's copy")
+        for name in nodes:
+            if (base := parse_copy(name, nodes).base) != name:
+                message = f"in a dynamic model, this means {quote(base)} in one slice; rename it"
+                faults.add("duplicate", f"variable {quote(name)}", message)
         faults.raise_any()
         timing = Timing(slices, cast(Any, static), start or {}, cast(Any, discount or {}))
         timing = check_timing(timing, nodes, sums)

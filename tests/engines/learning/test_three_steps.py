@@ -31,6 +31,21 @@ def test_outcomes_and_covariates_are_not_attenuated(tmp_path):
     assert (report.to_pandas("distal_tests")["p"] < 1e-6).all()
 
 
+def test_direct_effects_take_items_that_are_named_like_a_slices_copies():
+    rows = classes_with_outcomes(1, 500)[[*"abcde"]]
+    names = {"a": "q", "b": "q[1]", "c": "q_0", "d": "class[0]", "e": "q[1]'"}
+    plain = pgmio.learn(rows, **TWO, require=[("a", "b")]).rename(names)
+    model = pgmio.learn(rows.rename(columns=names), **TWO, require=[("q", "q[1]")])
+    for name in plain.variables:
+        assert model.parents(name) == plain.parents(name)
+        assert model.table(name).p == pytest.approx(plain.table(name).p)
+    for part in ("estimates", "standard_errors"):
+        for key in ("items", "direct_effects"):
+            found, expected = (m.report[part][key] for m in (model, plain))
+            assert found.keys() == expected.keys()
+            assert all(np.allclose(found[name], expected[name], atol=1e-5) for name in found)
+
+
 def test_a_direct_effect_takes_up_a_residual():
     rows = classes_with_outcomes(1, 4_000)[[*"abcde"]]
     copies = np.random.default_rng(0).random(len(rows)) < 0.5
