@@ -174,11 +174,12 @@ class _Regression:
         deviances = (estimates[..., None] ** 2 / spread + free * np.log(spread)).sum(axis=1)
         by_group = np.zeros((len(self.variances), len(_VARIANCES)))
         np.add.at(by_group, self.groups, deviances)
-        for key, best in zip(self.variances, _VARIANCES[by_group.argmin(axis=1)], strict=True):
+        for group, key in enumerate(self.variances):
+            best = _VARIANCES[by_group[group].argmin()]
             if key[0] != FREE:
                 self.variances[key] = best * self.problem.undersmoothing
             if key[0] == LINEAR:
-                slopes = self.groups == [*self.variances].index(key)
+                slopes = self.groups == group
                 own = _mixed_variances(deviances[slopes], errors[slopes].mean(axis=1))
                 self.scales[slopes] = 1 if own is None else own / best
 

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from pgmio.core.text import make_unique
 from pgmio.data.dataset import Dataset, TrainingSet
 from pgmio.data.sequences.panel import Sequences
 from pgmio.engines.learning.base import Fit, Task
@@ -43,8 +44,7 @@ def _fit_one_slice(
 ) -> tuple[BayesNet, dict[str, Any]]:
     """Each row is a sequence of one slice, so the transition analysis has all that this needs."""
     # In a template, `q[1]` would be a copy of `q`.
-    mark = "'" * max(map(len, data.names))
-    alias = {name: name + mark * name.endswith("]") for name in data.names}
+    alias = {n: make_unique(n, data.names) if n.endswith("]") else n for n in data.names}
     rows = Sequences(
         tuple(copy_of(variable, alias[variable.name]) for variable in data.variables),
         data.codes.astype(np.int32),

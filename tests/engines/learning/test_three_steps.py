@@ -33,7 +33,7 @@ def test_outcomes_and_covariates_are_not_attenuated(tmp_path):
 
 def test_direct_effects_take_items_that_are_named_like_a_slices_copies():
     rows = classes_with_outcomes(1, 500)[[*"abcde"]]
-    names = {"a": "q", "b": "q[1]", "c": "q_0", "d": "class[0]", "e": "q[1]'"}
+    names = {"a": "q", "b": "q[1]", "c": "q_0", "d": "class[0]", "e": "q[1]_2"}
     plain = pgmio.learn(rows, **TWO, require=[("a", "b")]).rename(names)
     model = pgmio.learn(rows.rename(columns=names), **TWO, require=[("q", "q[1]")])
     for name in plain.variables:
